@@ -1,8 +1,8 @@
 """Runs clang-tidy in parallel on the given C++ files, or on all that the build compiles.
 
-Most of its time goes on MLIR's headers, so the files of one library are checked together, through
-one file that includes them all. Those whose local names clash are checked apart. A clean group is
-not checked again until one of its files, a header, its flags or the checks change.
+Most of its time goes on MLIR's headers, so files are checked in groups, through one file that
+includes them all. Those that turn out to clash are checked apart. A clean group is not checked
+again until one of its files, a header, its flags or the checks change.
 """
 
 import argparse
@@ -13,8 +13,8 @@ import re
 import shlex
 import subprocess
 import sys
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -22,7 +22,21 @@ SOURCE_FOLDERS = [
     ROOT / name for name in ("benchmarks", "examples", "include", "lib", "python", "test", "tools")
 ]
 
+MAX_GROUP_FILES = 32
+LOCAL_NAME = re.compile(
+    r"^(?:static [^(=;{\[]*?(\w+)\s*[(=;{\[]|(?:class|struct|enum class|using) (\w+) [:{=f])",
+    re.MULTILINE,
+)
+
 Flags = tuple[str, ...]
+
+
+@dataclass
+class Group:
+    flags: Flags
+    files: list[Path] = field(default_factory=list)
+    namespaces: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
 
 
 def read_flags(build: Path) -> dict[Path, Flags]:
@@ -34,6 +48,33 @@ def read_flags(build: Path) -> dict[Path, Flags]:
             words = shlex.split(entry["command"])
             flags[file] = tuple(words[1 : words.index("-o")])
     return flags
+
+
+def form_groups(flags: dict[Path, Flags]) -> list[Group]:
+    """No file sees a `using namespace` that it lacks, or another's local name that it has too."""
+    singles = []
+    for file, own in sorted(flags.items()):
+        text = file.read_text()
+        namespaces = set(re.findall(r"^using namespace (.*);", text, re.MULTILINE))
+        singles.append(Group(own, [file], namespaces, set(map("".join, LOCAL_NAME.findall(text)))))
+
+    groups: list[Group] = []
+    for single in sorted(singles, key=lambda single: len(single.namespaces)):
+        for group in reversed(groups):
+            if (
+                group.flags == single.flags
+                and len(group.files) < MAX_GROUP_FILES
+                and group.namespaces <= single.namespaces
+                and group.names.isdisjoint(single.names)
+            ):
+                group.files += single.files
+                group.namespaces = single.namespaces
+                group.names |= single.names
+                break
+        else:
+            groups.append(single)
+    # The largest first, so that no core is left with one at the end.
+    return sorted(groups, key=lambda group: -len(group.files))
 
 
 def hash_shared_inputs(tool: str) -> bytes:
@@ -96,18 +137,15 @@ def main() -> int:
     options = parser.parse_args()
 
     flags = read_flags(options.build)
-    groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
-    for file in [file.resolve() for file in options.files] or sorted(flags):
+    files = [file.resolve() for file in options.files] or list(flags)
+    for file in files:
         if file not in flags:
             sys.exit(f"error: the build does not compile {file}; name .cpp files, not headers")
-        library = next(folder for folder in file.parents if (folder / "CMakeLists.txt").exists())
-        groups[library, flags[file]].append(file)
+    groups = form_groups({file: flags[file] for file in files})
 
     checker = Checker(options.clang_tidy, options.build)
-    # The largest first, so that no core is left with one at the end.
-    keys = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(options.jobs) as pool:
-        clean = sum(pool.map(lambda key: checker.is_clean(groups[key], key[1]), keys))
+        clean = sum(pool.map(lambda group: checker.is_clean(group.files, group.flags), groups))
     print(f"clang-tidy: {clean} of {len(groups)} groups of files are clean")
     return 0 if clean == len(groups) else 1
 
