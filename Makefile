@@ -2,6 +2,8 @@
 # With MLIR_DIR set, no system package is installed: see docs/building.md.
 
 export MLIR_DIR
+# pip compiles nothing, so with this each import of a framework would, for seconds.
+unexport PYTHONDONTWRITEBYTECODE
 PYTHON ?= python3
 CLANG_FORMAT ?= $(if $(MLIR_DIR),clang-format,clang-format-22)
 CLANG_TIDY ?= $(if $(MLIR_DIR),clang-tidy,clang-tidy-22)
@@ -14,7 +16,7 @@ VENV := .venv/bin
 BUILD := cmake --build build -j $(JOBS)
 CXX_FILES = $(shell find benchmarks examples include lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: help demo build wheel opencl test lint format bench compilers models flows accuracy ptxas cuda-bench opencl-bench docs clean
+.PHONY: help demo build wheel opencl test lint format bench compilers models flows accuracy accelerators ptxas cuda-bench opencl-bench docs clean
 .PHONY: configure packages test-packages lint-packages
 .NOTPARALLEL:
 
@@ -74,6 +76,10 @@ opencl-bench: configure opencl ## Time a matrix product on OpenCL beside CLBlast
 accuracy: configure ## Test the cost model and the tuner against timings; takes an hour.
 	$(BUILD) --target mdhc mdhc-score-rate
 	$(VENV)/python benchmarks/accuracy.py $(BENCH_FLAGS)
+
+accelerators: configure .venv/torch.installed ## Time analysis and exploration; simulate the tensor machines.
+	$(BUILD) --target mdhc mdhc-python mdhc-analysis-rate
+	$(VENV)/python benchmarks/accelerators.py
 
 ptxas: configure .venv/cuda.installed ## Assemble the CUDA benchmarks, and fail on a spill.
 	$(BUILD) --target mdhc

@@ -4,29 +4,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Timing.h"
 #include "mdhc/Dialect/MDH/IR/MDH.h"
 #include "mdhc/Driver/Program.h"
 #include "mdhc/Search/Scorer.h"
 #include "mdhc/Search/Search.h"
 #include "llvm/Support/JSON.h"
 
-#include <chrono>
-
 using namespace mdhc;
-
-/// The median of some runs.
-static double measureSeconds(llvm::function_ref<void()> work) {
-  std::array<double, 5> seconds;
-  for (double &elapsed : seconds) {
-    auto start = std::chrono::steady_clock::now();
-    work();
-    elapsed =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
-            .count();
-  }
-  llvm::sort(seconds);
-  return seconds[seconds.size() / 2];
-}
 
 int main(int argc, char **argv) {
   llvm::ExitOnError exitOnError("error: ");

@@ -23,6 +23,8 @@ add_reference(mapping FLAGS -gen-dialect-doc -dialect=mapping
               SOURCES Dialect/Mapping/IR/MappingAttrs.td)
 add_reference(tam FLAGS -gen-dialect-doc -dialect=tam
               SOURCES Dialect/TAM/IR/TAMOps.td)
+add_reference(tis FLAGS -gen-dialect-doc -dialect=tis
+              SOURCES Dialect/TIS/IR/TISOps.td)
 add_reference(transform TITLE "Transform operations" FLAGS -gen-op-doc
               SOURCES Dialect/Mapping/TransformOps/MappingTransformOps.td)
 

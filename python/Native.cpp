@@ -7,6 +7,7 @@
 
 #include "Memory.h"
 #include "mdhc/Driver/Array.h"
+#include "mdhc/Driver/Explanation.h"
 #include "mdhc/Driver/Limits.h"
 #include "mdhc/Driver/Program.h"
 #include "mdhc/Driver/StagedExecutable.h"
@@ -203,49 +204,86 @@ static Function bindConstants(Staged &staged,
   return function;
 }
 
-/// Returns the program and any warnings, or nothing if it is StableHLO.
-static std::optional<std::pair<Staged, std::string>>
-compile(const nb::bytes &source, bool isPath, const nb::bytes &target,
-        const nb::bytes &schedule, std::string function, int64_t threads,
-        std::vector<std::string> shapeHints, bool strictMath,
-        std::vector<unsigned> constants) {
-  CompileOptions options{.target = toBytes(target),
-                         .threads = threads,
-                         .schedule = toBytes(schedule),
-                         .function = std::move(function),
-                         .shapeHints = std::move(shapeHints),
-                         .strictMath = strictMath};
+static CompileOptions makeOptions(const nb::bytes &target,
+                                  const nb::bytes &schedule,
+                                  std::string function, int64_t threads,
+                                  std::vector<std::string> shapeHints,
+                                  bool strictMath) {
+  return {.target = toBytes(target),
+          .threads = threads,
+          .schedule = toBytes(schedule),
+          .function = std::move(function),
+          .shapeHints = std::move(shapeHints),
+          .strictMath = strictMath};
+}
+
+/// Loads a program and gives it to `use`. Returns the diagnostics, or nothing
+/// if it is StableHLO, and raises them if either step fails.
+static std::optional<std::string>
+withProgram(const nb::bytes &source, bool isPath,
+            llvm::function_ref<bool(Program &)> use) {
   llvm::StringRef bytes(source.c_str(), source.size());
   nb::gil_scoped_release release;
-
   std::string diagnostics;
-  std::optional<StagedExecutable> executable;
-  // Small programs come by the thousand, and the next would want it all again.
-  constexpr size_t kMinLargeOps = 200;
-  size_t numOps = 0;
-  bool isStableHLO = false;
+  bool isDone = false, isStableHLO = false;
   runOnDeepStack([&] {
     llvm::raw_string_ostream stream(diagnostics);
     Program program(stream);
-    if (succeeded(isPath
+    isDone =
+        succeeded(isPath
                       ? program.loadFile(bytes)
                       : program.loadBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                            bytes, "<string>")))) {
-      program.getModule()->walk([&](mlir::Operation *) { ++numOps; });
-      executable =
-          compileStaged(program.getModule(), options, std::move(constants));
-    }
+                            bytes, "<string>"))) &&
+        use(program);
     isStableHLO = program.isStableHLO();
   });
   if (isStableHLO)
     return std::nullopt;
-  if (!executable)
+  if (!isDone)
     throw Error(diagnostics);
+  return toValidText(diagnostics);
+}
+
+/// Returns the program and any warnings, or nothing if it is StableHLO.
+static std::optional<std::pair<Staged, std::string>>
+compile(const nb::bytes &source, bool isPath, const CompileOptions &options,
+        std::vector<unsigned> constants) {
+  std::optional<StagedExecutable> executable;
+  size_t numOps = 0;
+  std::optional<std::string> diagnostics =
+      withProgram(source, isPath, [&](Program &program) {
+        program.getModule()->walk([&](mlir::Operation *) { ++numOps; });
+        executable =
+            compileStaged(program.getModule(), options, std::move(constants));
+        return executable.has_value();
+      });
+  if (!diagnostics)
+    return std::nullopt;
+  // Small programs come by the thousand, and the next would want it all again.
+  constexpr size_t kMinLargeOps = 200;
   Staged staged{std::make_shared<StagedExecutable>(std::move(*executable)),
                 numOps >= kMinLargeOps};
   if (staged.wasLarge)
     releaseCompilerMemory();
-  return std::pair(std::move(staged), toValidText(diagnostics));
+  return std::pair(std::move(staged), *diagnostics);
+}
+
+/// Returns JSON, or nothing if the program is StableHLO.
+static std::optional<std::string> explain(const nb::bytes &source, bool isPath,
+                                          const CompileOptions &options) {
+  std::string name = isPath ? toBytes(source) : "<string>", json;
+  auto print = [&](Program &program) {
+    auto explanation = explainProgram(program.getModule(), options);
+    if (failed(explanation))
+      return false;
+    explanation->file = name;
+    explanation->warnings = program.getWarnings();
+    llvm::raw_string_ostream stream(json);
+    printAsJSON(*explanation, stream);
+    return true;
+  };
+  return withProgram(source, isPath, print) ? std::optional(json)
+                                            : std::nullopt;
 }
 
 /// Views a DLPack array of bf16, which NumPy cannot import, as one of i16.
@@ -300,6 +338,8 @@ NB_MODULE(_native, module) {
                      return staged.executable->signature.inputs;
                    })
       .def("bind", &bindConstants);
+  nb::class_<CompileOptions>(module, "Options").def(nb::new_(&makeOptions));
   module.def("compile", &compile);
+  module.def("explain", &explain);
   module.def("view_bfloat16", &viewBFloat16);
 }

@@ -1,5 +1,13 @@
 mdhc_add_library(MDHCAnalysis
+  ArrayNest.cpp
   Character.cpp
+  Cost/Accelerator/Array.cpp
+  Cost/Accelerator/ArrayTime.cpp
+  Cost/Accelerator/Chip.cpp
+  Cost/Accelerator/Flow.cpp
+  Cost/Accelerator/IndexSet.cpp
+  Cost/Accelerator/Queues.cpp
+  Cost/Accelerator/Steps.cpp
   Cost/CostReport.cpp
   Cost/Device/Demand.cpp
   Cost/Device/Grid.cpp
@@ -22,6 +30,8 @@ mdhc_add_library(MDHCAnalysis
   Legality.cpp
   LoopNest.cpp
   NestBuilder.cpp
+  Offload.cpp
+  OffloadNest.cpp
   Packing.cpp
   Placement.cpp
   Problem.cpp

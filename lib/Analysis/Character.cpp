@@ -2,7 +2,7 @@
 
 #include "Character.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mdhc/Dialect/Utils/IntegerOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -208,7 +208,21 @@ static Problem::Formula findFormula(mdh::HomOp op, const Problem &problem) {
   return formula;
 }
 
+static bool finishesWithIntegers(mdh::HomOp op) {
+  auto holdsIntegers = [](Type type) {
+    Type element = getElementTypeOrSelf(type);
+    return element.isInteger() && !element.isInteger(1);
+  };
+  return llvm::all_of(op.getOutputTypes(), holdsIntegers) &&
+         (!op.hasFinish() ||
+          (llvm::all_of(op.getFinish().getArgumentTypes(), holdsIntegers) &&
+           llvm::all_of(
+               op.getFinish().front().without_terminator(),
+               [](Operation &inner) { return isPlainIntegerOp(&inner); })));
+}
+
 void mdhc::detail::characterize(mdh::HomOp op, Problem &problem) {
+  problem.finishesWithIntegers = finishesWithIntegers(op);
   problem.formula = findFormula(op, problem);
   problem.bodyWork = measure(op.getScalarFunction(), op.getInputs().size());
   problem.finishWork = measure(op.getFinish());

@@ -3,6 +3,7 @@
 #include "mdhc/Analysis/LoopNest.h"
 
 #include "NestBuilder.h"
+#include "mdhc/Analysis/Offload.h"
 #include "mlir/IR/BuiltinTypeInterfaces.h"
 
 #include <numeric>
@@ -76,7 +77,7 @@ BitSet LoopNest::getLoopsUnrolledAroundLoops() const {
   return getLoops(Loop::Kind::Unrolled) - BitSet::from(innermost);
 }
 
-BitSet LoopNest::getSpecializedLoops() const {
+BitSet LoopNest::getUnevenLoops() const {
   // For each dimension, a number that divides the sizes of all its tiles.
   SmallVector<int64_t, 12> grains = extents;
   llvm::replace(grains, kDynamic, int64_t(1));
@@ -88,7 +89,12 @@ BitSet LoopNest::getSpecializedLoops() const {
       uneven.insert(index);
     grains[loop.dim] = std::gcd(grains[loop.dim], loop.step);
   }
-  if (uneven.empty() && !isOnDevice())
+  return uneven;
+}
+
+BitSet LoopNest::getSpecializedLoops() const {
+  BitSet uneven = getUnevenLoops();
+  if ((uneven.empty() && !isOnDevice()) || offload)
     return {};
 
   constexpr int64_t kMaxCopies = 512, kMaxCopiesOfLoops = 8;
@@ -161,10 +167,11 @@ int64_t LoopNest::getMaxTrips(BitSet someLoops) const {
 std::variant<LoopNest, Refusal> mdhc::buildLoopNest(const Problem &problem,
                                                     const Mapping &mapping,
                                                     const Machine &machine) {
-  NestBuilder builder(problem, mapping, machine);
-  if (Objection objection = builder.build())
-    return std::move(*objection);
-  return std::move(builder.nest);
+  if (machine.accelerator && machine.accelerator->isArray())
+    return buildArrayNest(problem, mapping, machine);
+  if (machine.accelerator && usesAccelerator(mapping, *machine.accelerator))
+    return buildOffloadedNest(problem, mapping, machine);
+  return NestBuilder(problem, mapping, machine).build();
 }
 
 Mapping mdhc::getNaiveMapping(const Problem &problem) {

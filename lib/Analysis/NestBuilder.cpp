@@ -42,7 +42,8 @@ Objection NestBuilder::checkNotMerged(unsigned dim) const {
                         name(nest.homes[dim])));
 }
 
-Objection NestBuilder::checkIndependent(unsigned dim) const {
+Objection NestBuilder::checkIndependent(unsigned dim,
+                                        StringRef levelName) const {
   if (!orderedDims.contains(dim))
     return {};
   std::string remedy = formatv("keep '{0}' temporal", name(dim));
@@ -60,7 +61,7 @@ Objection NestBuilder::checkIndependent(unsigned dim) const {
                       "race for the state of '{2}', which is not associative"
                     : "cannot deal dimension '{0}' to '{1}' units: they would "
                       "race for outputs that '{2}' must update in order",
-              name(dim), level->name, combiner),
+              name(dim), levelName, combiner),
       remedy, combiner);
 }
 
@@ -87,10 +88,10 @@ Objection NestBuilder::apply(const Temporal &temporal) {
 }
 
 /// Tiles go to whole groups if the next cluster regroups the current level.
-int64_t NestBuilder::countGroups() const {
+int64_t NestBuilder::countGroups(StringRef levelName) const {
   for (const Directive &later : llvm::drop_begin(mapping, current))
     if (const auto *cluster = std::get_if<Cluster>(&later))
-      return cluster->level == level->name
+      return cluster->level == levelName
                  ? std::max<int64_t>(numUnits / cluster->numUnits, 1)
                  : numUnits;
   return numUnits;
@@ -167,18 +168,23 @@ Objection NestBuilder::checkSingleGrid() const {
                 "list both dimensions in one spatial directive");
 }
 
+Objection NestBuilder::checkHasNoTiles(StringRef levelName) const {
+  if (!unitsHaveTiles)
+    return {};
+  return refuse(formatv("the '{0}' units already have their tiles", levelName),
+                "list both dimensions in one spatial directive, or descend "
+                "with cluster first");
+}
+
 Objection NestBuilder::apply(const Spatial &spatial) {
-  if (unitsHaveTiles)
-    return refuse(
-        formatv("the '{0}' units already have their tiles", level->name),
-        "list both dimensions in one spatial directive, or descend "
-        "with cluster first");
+  if (Objection objection = checkHasNoTiles(level->name))
+    return objection;
   unitsHaveTiles = true;
   bool onLanes = level->kind == UnitLevel::Kind::Lane;
   for (auto [dim, size] : llvm::zip_equal(spatial.dims, spatial.sizes)) {
     if (Objection objection = checkNotMerged(dim))
       return objection;
-    if (Objection objection = checkIndependent(dim))
+    if (Objection objection = checkIndependent(dim, level->name))
       return objection;
     if (!onLanes)
       continue;
@@ -205,22 +211,26 @@ int64_t NestBuilder::countAvailable(const UnitLevel &target) const {
   return available;
 }
 
+Objection NestBuilder::checkFits(const Cluster &cluster,
+                                 int64_t available) const {
+  if (cluster.numUnits <= available)
+    return {};
+  return refuse(formatv("a cluster of {0} '{1}' units does not fit in the {2} "
+                        "that there are",
+                        cluster.numUnits, cluster.level, available),
+                formatv("use at most {0}", available));
+}
+
 Objection NestBuilder::apply(const Cluster &cluster) {
   const UnitLevel *target = machine.findLevel(cluster.level);
   if (!target)
-    return refuse(formatv("machine '{0}' has no level '{1}'", machine.name,
-                          cluster.level),
-                  "its levels are: " + listNames(machine.levels));
+    return refuseUnknown("level", "levels", cluster.level, machine.levels);
   if (target < level)
     return refuse(formatv("cannot go back up from '{0}' to '{1}'", level->name,
                           target->name),
                   "descend in the order: " + listNames(machine.levels));
-  int64_t available = countAvailable(*target);
-  if (cluster.numUnits > available)
-    return refuse(formatv("a cluster of {0} '{1}' units does not fit in the "
-                          "{2} that there are",
-                          cluster.numUnits, target->name, available),
-                  formatv("use at most {0}", available));
+  if (Objection objection = checkFits(cluster, countAvailable(*target)))
+    return objection;
   level = target;
   numUnits = cluster.numUnits;
   unitsHaveTiles = false;
@@ -272,12 +282,25 @@ Objection NestBuilder::apply(const Merge &merge) {
   return {};
 }
 
+Objection NestBuilder::checkHasAccumulator() const {
+  if (!problem.groups.empty())
+    return {};
+  return refuse("there is no 'acc': no dimension reduces or scans",
+                "remove the directive");
+}
+
+Objection NestBuilder::checkLayoutDims(const Stage &stage) const {
+  for (unsigned dim :
+       nest.merged.empty() ? BitSet() : getUsedDims(stage.layout))
+    if (Objection objection = checkNotMerged(dim))
+      return objection;
+  return {};
+}
+
 Objection NestBuilder::apply(const Stage &stage) {
   const Memory *memory = machine.findMemory(stage.memory);
   if (!memory)
-    return refuse(formatv("machine '{0}' has no memory '{1}'", machine.name,
-                          stage.memory),
-                  "its memories are: " + listNames(machine.memories));
+    return refuseUnknown("memory", "memories", stage.memory, machine.memories);
   if (stage.depth > 1 &&
       llvm::none_of(ArrayRef(mapping).take_front(current),
                     [](const Directive &earlier) {
@@ -290,9 +313,8 @@ Objection NestBuilder::apply(const Stage &stage) {
 
   unsigned position = nest.loops.size();
   if (stage.operand == Stage::kAccumulator) {
-    if (problem.groups.empty())
-      return refuse("there is no 'acc': no dimension reduces or scans",
-                    "remove the directive");
+    if (Objection objection = checkHasAccumulator())
+      return objection;
     if (!(laneDims & problem.groups.back().dims).empty())
       return refuse(formatv("cannot stage 'acc' while lanes hold parts of it "
                             "along '{0}'",
@@ -306,10 +328,8 @@ Objection NestBuilder::apply(const Stage &stage) {
     return refuse(formatv("cannot stage '{0}' for each lane apart",
                           problem.inputs[stage.operand].name),
                   "stage it before dealing tiles to lanes");
-  for (unsigned dim :
-       nest.merged.empty() ? BitSet() : getUsedDims(stage.layout))
-    if (Objection objection = checkNotMerged(dim))
-      return objection;
+  if (Objection objection = checkLayoutDims(stage))
+    return objection;
   // Where the nearest loop runs only once, there is nothing to run ahead of.
   bool pipelined = false;
   if (stage.depth > 1 && position > 0) {
@@ -422,7 +442,12 @@ Objection NestBuilder::planAccumulators() {
   return planAccumulators();
 }
 
-Objection NestBuilder::build() {
+Objection NestBuilder::applyAll() {
+  if (auto open = llvm::find_if(mapping, hasOpenSizes); open != mapping.end())
+    return Refusal{static_cast<unsigned>(open - mapping.begin()),
+                   "a size is still open",
+                   "write it out, or let 'mdh-schedule' fill it in; it fills "
+                   "none inside a fuse"};
   for (; current < mapping.size(); ++current) {
     if (Objection objection =
             std::visit([&](const auto &directive) { return apply(directive); },
@@ -435,9 +460,22 @@ Objection NestBuilder::build() {
           formatv("the mapping has more than {0} loops", BitSet::kCapacity),
           "use fewer levels of tiles");
   }
+  return finish();
+}
+
+std::variant<LoopNest, Refusal> NestBuilder::build() {
+  if (Objection objection = applyAll())
+    return std::move(*objection);
+  return std::move(nest);
+}
+
+void NestBuilder::addLeftoverLoops() {
   for (unsigned dim = 0; dim < problem.getRank(); ++dim)
     addLoop(Loop::Kind::Sequential, dim, 1);
+}
 
+Objection NestBuilder::finish() {
+  addLeftoverLoops();
   for (Loop &loop : llvm::reverse(nest.loops)) {
     if (loop.kind != Loop::Kind::Lanes)
       continue;

@@ -29,32 +29,45 @@ public:
     tile = nest.extents;
   }
 
-  Objection build();
-  LoopNest nest;
+  virtual ~NestBuilder() = default;
 
-private:
-  Objection apply(const mapping::Temporal &temporal);
-  Objection apply(const mapping::Spatial &spatial);
-  Objection apply(const mapping::Cluster &cluster);
-  Objection apply(const mapping::Merge &merge);
-  Objection apply(const mapping::Stage &stage);
-  Objection apply(const mapping::Fuse &fuse);
-  Objection apply(const mapping::Tensorize &tensorize);
+  std::variant<LoopNest, Refusal> build();
+
+protected:
+  // An accelerator has its own units and memories, and so overrides these.
+  virtual Objection apply(const mapping::Temporal &temporal);
+  virtual Objection apply(const mapping::Spatial &spatial);
+  virtual Objection apply(const mapping::Cluster &cluster);
+  virtual Objection apply(const mapping::Merge &merge);
+  virtual Objection apply(const mapping::Stage &stage);
+  virtual Objection apply(const mapping::Fuse &fuse);
+  virtual Objection apply(const mapping::Tensorize &tensorize);
+  /// Completes the nest once the directives are applied.
+  virtual Objection finish();
+  Objection applyAll();
 
   Objection checkNotMerged(unsigned dim) const;
-  Objection checkIndependent(unsigned dim) const;
+  Objection checkIndependent(unsigned dim, llvm::StringRef levelName) const;
   Objection checkLanes(unsigned dim, int64_t size) const;
   Objection checkOrder() const;
   Objection checkCodeSize() const;
   Objection checkSingleGrid() const;
+  Objection checkHasNoTiles(llvm::StringRef levelName) const;
+  Objection checkFits(const mapping::Cluster &cluster, int64_t available) const;
+  Objection checkHasAccumulator() const;
+  Objection checkLayoutDims(const mapping::Stage &stage) const;
   Objection addTensorLoops(const TensorInstruction &instruction,
                            const TensorMatch &match);
   Objection planAccumulators();
   void dealToLanes(const mapping::Spatial &spatial, int64_t numLanes);
   void dealToThreads(const mapping::Spatial &spatial);
-  int64_t countGroups() const;
+  int64_t countGroups() const { return countGroups(level->name); }
+  int64_t countGroups(llvm::StringRef levelName) const;
+  /// Those of `candidates` that loops still cut, and whose parts all are.
+  BitSet keepMergedWhole(BitSet candidates) const;
   int64_t countAvailable(const UnitLevel &target) const;
   int64_t countPieces(unsigned dim, int64_t step) const;
+  void addLeftoverLoops();
   /// Returns null if the tile is a single piece.
   Loop *addLoop(Loop::Kind kind, unsigned dim, int64_t step);
 
@@ -63,8 +76,16 @@ private:
                  llvm::StringRef combiner = {}) const {
     return {current, reason.str(), remedy.str(), combiner};
   }
+  template <typename List>
+  Refusal refuseUnknown(llvm::StringRef what, llvm::StringRef plural,
+                        llvm::StringRef wanted, const List &known) const {
+    return refuse("machine '" + machine.name + "' has no " + what + " '" +
+                      wanted + "'",
+                  "its " + plural + " are: " + listNames(known));
+  }
   llvm::StringRef getOrderingCombiner(unsigned dim) const;
 
+  LoopNest nest;
   const Problem &problem;
   const mapping::Mapping &mapping;
   const Machine &machine;
@@ -82,6 +103,22 @@ private:
   int64_t numUnits;
   bool unitsHaveTiles = false;
 };
+
+std::variant<LoopNest, Refusal> buildArrayNest(const Problem &problem,
+                                               const mapping::Mapping &mapping,
+                                               const Machine &machine);
+std::variant<LoopNest, Refusal>
+buildOffloadedNest(const Problem &problem, const mapping::Mapping &mapping,
+                   const Machine &machine);
+
+/// Why the op's values are not the instruction's; empty if they are.
+std::string compareValues(const Problem &problem,
+                          const TensorInstruction &instruction);
+/// The op's dimensions that could play `role`, if the instruction's inputs are
+/// the op's `inputs`.
+BitSet findPlayers(const Problem &problem, const TensorInstruction &instruction,
+                   llvm::ArrayRef<unsigned> inputs,
+                   const TensorInstruction::Dim &role);
 
 } // namespace mdhc::detail
 

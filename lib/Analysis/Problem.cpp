@@ -180,6 +180,8 @@ Problem::Problem(mdh::HomOp op) : context(op.getContext()) {
   for (const mdh::View &view :
        llvm::concat<mdh::View>(spec.inits, spec.finishInputs))
     resultInputs.push_back(describe(view));
+  hasFinish = op.hasFinish();
+  numInits = spec.inits.size();
 
   SmallVector<Type> outputElements;
   for (auto [type, map] :

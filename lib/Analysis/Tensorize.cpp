@@ -23,9 +23,8 @@ static std::string spell(Type type) {
   return text;
 }
 
-/// Why the op's values are not the instruction's; empty if they are.
-static std::string compareValues(const Problem &problem,
-                                 const TensorInstruction &instruction) {
+std::string mdhc::detail::compareValues(const Problem &problem,
+                                        const TensorInstruction &instruction) {
   if (problem.groups.empty() || problem.groups.back().scan)
     return "it reduces, and the op's innermost combine operator does not";
   StringRef combiner = problem.groups.back().combiner;
@@ -47,6 +46,22 @@ static std::string compareValues(const Problem &problem,
     return formatv("it accumulates in {0}, and the op in {1}",
                    instruction.getAccumulator().type, spell(formula.sumType));
   return {};
+}
+
+BitSet mdhc::detail::findPlayers(const Problem &problem,
+                                 const TensorInstruction &instruction,
+                                 ArrayRef<unsigned> inputs,
+                                 const TensorInstruction::Dim &role) {
+  BitSet players;
+  for (auto [dim, described] : llvm::enumerate(problem.dims))
+    if (described.group == Problem::kNoGroup)
+      players.insert(dim);
+  if (!instruction.getAccumulator().uses(role.name))
+    players = problem.groups.back().dims;
+  for (auto [input, operand] : llvm::zip(inputs, instruction.operands))
+    if (!operand.uses(role.name))
+      players = players - problem.inputs[input].dims;
+  return players;
 }
 
 std::variant<TensorMatch, Refusal>
@@ -74,20 +89,12 @@ mdhc::matchInstruction(const Problem &problem,
     match.inputs.push_back(own.input);
   }
 
-  BitSet concatenated;
-  for (auto [dim, described] : llvm::enumerate(problem.dims))
-    if (described.group == Problem::kNoGroup)
-      concatenated.insert(dim);
   for (const TensorInstruction::Dim &dim : instruction.dims) {
-    BitSet players = instruction.getAccumulator().uses(dim.name)
-                         ? concatenated
-                         : problem.groups.back().dims;
+    BitSet players = findPlayers(problem, instruction, match.inputs, dim);
     std::string unchanged;
     for (auto [input, operand] : llvm::zip(match.inputs, instruction.operands))
-      if (!operand.uses(dim.name)) {
-        players = players - problem.inputs[input].dims;
+      if (!operand.uses(dim.name))
         unchanged = problem.inputs[input].name;
-      }
     if (players.empty())
       return refuse(formatv("it reuses '{0}' along a concat dimension, and the "
                             "op has none that leaves '{0}' unchanged",
@@ -113,6 +120,15 @@ static bool assignRoles(ArrayRef<BitSet> players, BitSet needed, BitSet taken,
   return false;
 }
 
+BitSet NestBuilder::keepMergedWhole(BitSet candidates) const {
+  BitSet able = candidates;
+  for (auto [dim, home] : llvm::enumerate(nest.homes))
+    if (home != dim)
+      able = able - BitSet::of(candidates.contains(dim) ? dim : home) -
+             BitSet::of(dim);
+  return able;
+}
+
 Objection NestBuilder::addTensorLoops(const TensorInstruction &instruction,
                                       const TensorMatch &match) {
   BitSet needed;
@@ -122,15 +138,9 @@ Objection NestBuilder::addTensorLoops(const TensorInstruction &instruction,
   SmallVector<BitSet, 4> players;
   SmallVector<std::string> roles;
   for (auto [role, candidates] : llvm::zip(instruction.dims, match.dims)) {
-    // A merged dimension can play only what all of its parts can.
-    BitSet able = candidates;
-    for (auto [dim, home] : llvm::enumerate(nest.homes))
-      if (home != dim)
-        able = able - BitSet::of(candidates.contains(dim) ? dim : home) -
-               BitSet::of(dim);
     BitSet fitting;
     SmallVector<StringRef> names;
-    for (unsigned dim : able) {
+    for (unsigned dim : keepMergedWhole(candidates)) {
       names.push_back(name(dim));
       if (tile[dim] != ShapedType::kDynamic && tile[dim] <= role.extent)
         fitting.insert(dim);

@@ -23,6 +23,7 @@ mdhc_add_library(MDHCCompiler
   Resources.cpp
   RuntimeArchive.cpp
   SharedLibrary.cpp
+  SimulatedExecutable.cpp
   StagedExecutable.cpp
   Teams.cpp
   Workspace.cpp
@@ -50,21 +51,26 @@ mdhc_add_library(MDHCCommands
   Array.cpp
   Check.cpp
   Commands.cpp
+  Explain/CSV.cpp
   Explain/Command.cpp
   Explain/Explanation.cpp
   Explain/Format.cpp
   Explain/HTML.cpp
   Explain/JSON.cpp
   Explain/Nest.cpp
+  Explain/Plot.cpp
   Explain/Roofline.cpp
   Explain/RunnersUp.cpp
   Explain/Text.cpp
   Explain/Wording.cpp
+  Explore/Command.cpp
+  Explore/Front.cpp
   Files.cpp
   Limits.cpp
   Npy.cpp
   Program.cpp
   Sampling.cpp
+  Simulation.cpp
   Targets.cpp
   Tune/Command.cpp
   Tune/Kernel.cpp

@@ -4,6 +4,7 @@
 
 #include "Devices.h"
 #include "Report.h"
+#include "Simulation.h"
 #include "mdhc/Driver/Check.h"
 #include "mdhc/Driver/Files.h"
 #include "mdhc/Driver/Npy.h"
@@ -210,6 +211,8 @@ LogicalResult mdhc::compileCommand(const CommandOptions &options,
                    .Case("mdh", Stage::MDH)
                    .Case("mapped", Stage::Mapped)
                    .Case("tam", Stage::TAM)
+                   .Case("tis", Stage::TIS)
+                   .Case("bound-tis", Stage::BoundTIS)
                    .Case("ptx", Stage::PTX)
                    .Case("spirv", Stage::SPIRV)
                    .Case("llvm", Stage::LLVM)
@@ -218,7 +221,8 @@ LogicalResult mdhc::compileCommand(const CommandOptions &options,
   if (!stage && kind != "shared")
     return report(
         "cannot emit '" + kind +
-        "'; choose shared, mdh, mapped, tam, llvm, asm, ptx or spirv");
+        "'; choose shared, mdh, mapped, tam, llvm, asm, ptx, spirv, tis or "
+        "bound-tis");
   if (!stage && (output.empty() || isStandardOutput(output)))
     return report("a shared library needs a file; add -o libNAME.so, or print "
                   "a stage with --emit");
@@ -265,10 +269,19 @@ LogicalResult mdhc::benchCommand(const CommandOptions &options, bool asJSON) {
   Expected<Machine> machine = resolveMachine(options.compile.target);
   if (!machine)
     return report(machine.takeError());
+  if (machine->accelerator && machine->accelerator->isArray())
+    return report("the array '" + machine->name +
+                  "' is analysed, and not simulated; use `mdhc explain`");
   Clock::time_point start = Clock::now();
   Program program(errs());
   if (failed(program.loadFile(options.file)))
     return failure();
+  std::optional<Explanation> predicted;
+  if (machine->accelerator) {
+    predicted = predictSimulation(program.getModule(), options.compile);
+    if (!predicted)
+      return failure();
+  }
   CompileOptions uncached = options.compile;
   uncached.cacheCode = false;
   std::unique_ptr<Executable> executable =
@@ -281,12 +294,21 @@ LogicalResult mdhc::benchCommand(const CommandOptions &options, bool asJSON) {
       getInputs(executable->getSignature(), options);
   if (!inputs)
     return report(inputs.takeError());
-  Expected<Invocation> first = call(*executable, *inputs, options);
+  Expected<Invocation> first = predicted
+                                   ? Invocation::prepare(*executable, *inputs)
+                                   : call(*executable, *inputs, options);
   if (!first)
     return report(first.takeError());
   Expected<std::unique_ptr<PlacedCall>> placed = first->place();
   if (!placed)
     return report(placed.takeError());
+  if (predicted) {
+    if (Error error = (*placed)->run())
+      return report(std::move(error));
+    printSimulation(*(*placed)->getCounts(), *predicted, compileSeconds,
+                    asJSON);
+    return success();
+  }
   constexpr double kWarmUpSeconds = 0.1, kMeasuringSeconds = 0.5;
   if (Error error = timeCalls(**placed, 0, kWarmUpSeconds).takeError())
     return report(std::move(error));

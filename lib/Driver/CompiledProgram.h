@@ -11,6 +11,8 @@
 
 namespace mdhc {
 
+struct Accelerator;
+
 namespace runtime {
 struct ArraySize;
 } // namespace runtime
@@ -36,6 +38,8 @@ struct CompiledProgram {
   llvm::Triple triple;
   std::vector<CpuFeature> requiredFeatures;
   DeviceKind device = DeviceKind::None;
+  /// The accelerator whose host it is for, if any.
+  std::shared_ptr<const Accelerator> simulated;
 };
 
 /// A program, some of whose arguments may be given once for all calls.

@@ -11,7 +11,7 @@
 #include "mdhc/Driver/Pipelines.h"
 #include "mdhc/Driver/Registration.h"
 #include "mdhc/Driver/StagedExecutable.h"
-#include "mdhc/Machine/Machine.h"
+#include "mdhc/Machine/Accelerator.h"
 #include "mdhc/Transforms/Constants/Constants.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Transform/IR/TransformDialect.h"
@@ -173,6 +173,11 @@ LogicalResult mdhc::lowerToStage(ModuleOp module, Stage stage,
       resolveMachine(options.target, options.threads);
   if (!machine)
     return reportIn(module, machine.takeError());
+  if ((stage == Stage::TIS || stage == Stage::BoundTIS) &&
+      (!machine->accelerator || machine->accelerator->isArray()))
+    return emitError(UnknownLoc::get(module.getContext()))
+           << "target '" << options.target
+           << "' is not a tensor machine; choose one such as 'vta'";
   ScopedThreads threads(module.getContext(), options);
   FailureOr<func::FuncOp> entry = selectEntry(module, options.function);
   if (failed(entry) || failed(getSignature(*entry)) ||
@@ -263,7 +268,8 @@ compile(ModuleOp module, const CompileOptions &options,
       .rest = {.machineName = machine->name,
                .triple = (*generator)->getTriple(),
                .requiredFeatures = (*generator)->getRequiredFeatures(),
-               .device = getDeviceKind(*machine)},
+               .device = getDeviceKind(*machine),
+               .simulated = machine->accelerator},
       .preparation = {.triple = llvm::Triple(llvm::sys::getProcessTriple())}};
   if (failed(runsHere ? generateOrReuseCode(module, options, *machine, given,
                                             program, generate)
@@ -370,5 +376,10 @@ LogicalResult mdhc::compileSharedLibrary(ModuleOp module,
       module, options, CodeGenerator::Output::Object, /*runsHere=*/false);
   if (failed(program))
     return failure();
+  if (program->rest.simulated)
+    return emitError(UnknownLoc::get(module.getContext()))
+           << "'" << program->rest.machineName
+           << "' is only a model, so no library can run on it; use `mdhc run`, "
+              "or print a stage with --emit";
   return reportIn(module, writeSharedLibrary(program->rest, path));
 }

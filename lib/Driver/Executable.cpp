@@ -187,6 +187,8 @@ mdhc::loadExecutable(const CompiledProgram &program) {
   if (!code)
     return code.takeError();
   code->movedPlaces = program.movedPlaces;
+  if (program.simulated)
+    return loadIntoSimulator(program, std::move(*code));
   if (program.device != DeviceKind::None)
     return loadOntoDevice(program, std::move(*code));
   return std::make_unique<HostExecutable>(program, std::move(*code));

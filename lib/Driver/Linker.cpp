@@ -4,6 +4,7 @@
 
 #include "Teams.h"
 #include "mdhc/Runtime/DeviceProgram.h"
+#include "mdhc/Target/Simulator.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -29,6 +30,7 @@ static void *findInRuntime(StringRef name) {
       .MDHC_CASE(mdhcCopy)
       .MDHC_CASE(mdhcPlaceConstant)
       .MDHC_CASE(mdhcLaunch)
+      .Case("mdhcSimulate", reinterpret_cast<void *>(mdhcSimulate))
       .Default(nullptr);
 #undef MDHC_CASE
 }

@@ -64,6 +64,8 @@ protected:
 
 llvm::Expected<std::unique_ptr<Executable>>
 loadOntoDevice(const CompiledProgram &program, LinkedCode code);
+std::unique_ptr<Executable> loadIntoSimulator(const CompiledProgram &program,
+                                              LinkedCode code);
 
 } // namespace mdhc
 

@@ -11,6 +11,7 @@
 #include "mdhc/Conversion/MathToArith/Passes.h"
 #include "mdhc/Conversion/TAMToGPU/Passes.h"
 #include "mdhc/Conversion/TAMToOpenMP/Passes.h"
+#include "mdhc/Conversion/TAMToTIS/Passes.h"
 #include "mdhc/Dialect/MDH/Transforms/Passes.h"
 #include "mdhc/Dialect/TAM/Transforms/Passes.h"
 #include "mdhc/Machine/Machine.h"
@@ -155,8 +156,17 @@ void mdhc::buildLoweringPhase(OpPassManager &pm, Stage stage,
                               const Machine &machine, bool separateBuffers) {
   bool isReference = machine.backend == Backend::Reference;
   addDecomposition(pm, options, isReference,
-                   stage > Stage::TAM && machine.backend == Backend::OpenMP);
+                   stage > Stage::TAM && machine.backend == Backend::OpenMP &&
+                       !machine.accelerator);
   if (stage <= Stage::TAM)
+    return;
+  if (machine.accelerator)
+    pm.addPass(createConvertTAMToTISPass());
+  if (stage == Stage::TIS)
+    return;
+  if (machine.accelerator)
+    pm.addPass(createBindTISPass({options.target}));
+  if (stage == Stage::BoundTIS)
     return;
   if (!machine.device)
     return addOpenMPLowering(pm, options, isReference, separateBuffers);
@@ -187,9 +197,11 @@ struct TargetOptions : PassPipelineOptions<TargetOptions> {
   CompileOptions get() const { return {.target = target, .threads = threads}; }
 
   /// Nothing for a bad target, which the passes that need it will report.
+  std::optional<Machine> getMachine() const {
+    return expectedToOptional(resolveMachine(target, threads));
+  }
   std::optional<Backend> getBackend() const {
-    std::optional<Machine> machine =
-        expectedToOptional(resolveMachine(target, threads));
+    std::optional<Machine> machine = getMachine();
     return machine ? std::optional(machine->backend) : std::nullopt;
   }
 };
@@ -207,7 +219,8 @@ static void registerLowering(StringRef name, StringRef description,
     CompileOptions options = given.get();
     Backend chosen = given.getBackend().value_or(backend);
     bool isReference = chosen == Backend::Reference;
-    if ((isReference ? Backend::OpenMP : chosen) != backend)
+    if ((isReference ? Backend::OpenMP : chosen) != backend ||
+        given.getMachine().value_or(Machine()).accelerator)
       return fail("'" + name + "' cannot compile for '" + options.target +
                   "'; give a target such as '" + defaultTarget + "'");
     buildImportPhase(pm, options);

@@ -6,6 +6,7 @@
 #include "mdhc/Driver/Files.h"
 #include "mdhc/Driver/ForeignDialects.h"
 #include "mdhc/Driver/Limits.h"
+#include "mdhc/Import/Maestro.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Verifier.h"
@@ -44,19 +45,21 @@ static void printExcerpt(raw_ostream &os, StringRef line, size_t column) {
 }
 
 void Program::print(Location loc, StringRef kind, StringRef message) {
+  // Standard error has no buffer, and a network may have many warnings.
+  llvm::buffer_ostream os(diagnostics);
   const MemoryBuffer *source =
       sources->getNumBuffers() ? sources->getMemoryBuffer(1) : nullptr;
   auto place = loc->findInstanceOf<FileLineColLoc>();
   bool hasLine = place && place.getLine() > 0;
   if (place)
-    diagnostics << place.getFilename().getValue() << ":";
+    os << place.getFilename().getValue() << ":";
   if (hasLine)
-    diagnostics << place.getLine() << ":" << place.getColumn() << ":";
+    os << place.getLine() << ":" << place.getColumn() << ":";
 
   constexpr size_t kMaxMessageBytes = 4000;
-  diagnostics << (place ? " " : "") << kind << ": "
-              << message.take_front(kMaxMessageBytes)
-              << (message.size() > kMaxMessageBytes ? "...\n" : "\n");
+  os << (place ? " " : "") << kind << ": "
+     << message.take_front(kMaxMessageBytes)
+     << (message.size() > kMaxMessageBytes ? "...\n" : "\n");
 
   if (!hasLine || !source || isBytecode(*source) ||
       place.getFilename() != source->getBufferIdentifier())
@@ -66,8 +69,7 @@ void Program::print(Location loc, StringRef kind, StringRef message) {
     return;
   StringRef rest(lineStart.getPointer(),
                  source->getBufferEnd() - lineStart.getPointer());
-  printExcerpt(diagnostics, rest.split('\n').first.rtrim('\r'),
-               place.getColumn());
+  printExcerpt(os, rest.split('\n').first.rtrim('\r'), place.getColumn());
 }
 
 static StringRef getKindName(DiagnosticSeverity severity) {
@@ -105,6 +107,13 @@ void Program::print(Diagnostic &diagnostic) {
     return;
   }
 
+  if (diagnostic.getSeverity() == DiagnosticSeverity::Warning) {
+    Warning &warning = warnings.emplace_back(Warning{.message = text});
+    if (auto place = loc->findInstanceOf<FileLineColLoc>())
+      warning.place = (place.getFilename().getValue() + ":" +
+                       Twine(place.getLine()) + ":" + Twine(place.getColumn()))
+                          .str();
+  }
   print(loc, getKindName(diagnostic.getSeverity()), message);
   for (Diagnostic &note : diagnostic.getNotes())
     print(note.getLocation() == loc ? nowhere : note.getLocation(), "note",
@@ -198,12 +207,17 @@ LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer) {
            << "'" << name.getValue()
            << "' is not valid Unicode text; save it as UTF-8";
   StringRef bytes = buffer->getBuffer();
-  if (isText && bytes.take_front(256).contains('\0'))
+  bool isNetwork = isText && maestro::isNetwork(bytes, name);
+  if (isText && !isNetwork && bytes.take_front(256).contains('\0'))
     return emitError(UnknownLoc::get(&context))
            << "'" << name.getValue()
            << "' is a binary file, but not MLIR bytecode; give a "
               "program in MLIR";
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
+  if (isNetwork) {
+    module = maestro::importNetwork(bytes, name, &context);
+    return success(static_cast<bool>(module));
+  }
   if (isText && failed(checkTextLimits(bytes, name)))
     return failure();
 

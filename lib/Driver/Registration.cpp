@@ -12,12 +12,14 @@
 #include "mdhc/Conversion/MathToArith/Passes.h"
 #include "mdhc/Conversion/TAMToGPU/Passes.h"
 #include "mdhc/Conversion/TAMToOpenMP/Passes.h"
+#include "mdhc/Conversion/TAMToTIS/Passes.h"
 #include "mdhc/Dialect/MDH/IR/MDH.h"
 #include "mdhc/Dialect/MDH/Transforms/Passes.h"
 #include "mdhc/Dialect/Mapping/IR/Mapping.h"
 #include "mdhc/Dialect/Mapping/TransformOps/MappingTransformOps.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 #include "mdhc/Dialect/TAM/Transforms/Passes.h"
+#include "mdhc/Dialect/TIS/IR/TIS.h"
 #include "mdhc/Driver/Pipelines.h"
 #include "mdhc/Transforms/Contractions/Passes.h"
 #include "mdhc/Transforms/Fusion/Passes.h"
@@ -26,7 +28,8 @@
 #include "mlir/IR/DialectRegistry.h"
 
 void mdhc::registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<mdh::MDHDialect, mapping::MappingDialect, tam::TAMDialect>();
+  registry.insert<mdh::MDHDialect, mapping::MappingDialect, tam::TAMDialect,
+                  tis::TISDialect>();
   mapping::registerTransformDialectExtension(registry);
 }
 
@@ -43,6 +46,7 @@ void mdhc::registerPasses() {
   tam::registerTAMPasses();
   registerTAMToGPUPasses();
   registerTAMToOpenMPPasses();
+  registerTAMToTISPasses();
   registerGPUToNVVMPasses();
   registerGPUToSPIRVPasses();
   registerGPUToHostPasses();

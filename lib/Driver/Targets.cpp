@@ -4,6 +4,7 @@
 
 #include "Devices.h"
 #include "Report.h"
+#include "mdhc/Machine/Accelerator.h"
 #include "mdhc/Machine/Calibration.h"
 #include "mdhc/Machine/Catalog.h"
 #include "mdhc/Runtime/OpenCL.h"
@@ -16,6 +17,11 @@ using namespace mdhc;
 static std::string describe(const Machine &machine) {
   if (machine.backend == Machine::Backend::Reference)
     return "plain sequential loops";
+  if (const Accelerator *chip = machine.accelerator.get())
+    return formatv(chip->isArray() ? "array of {0:F0} units, analysed"
+                                   : "tensor machine of {0:F0} multipliers, "
+                                     "simulated",
+                   chip->countMultipliers());
   if (const std::optional<DeviceTraits> &device = machine.device)
     return formatv(
         "{0} ({1}), {2} multiprocessor(s){3}",
@@ -36,7 +42,9 @@ static LogicalResult listTargets(int64_t numThreads) {
   std::string table = formatv(row, "target", "runs here", "machine");
   std::string reasons;
   for (StringRef target : names) {
-    Expected<Machine> machine = resolveMachine(target, numThreads);
+    Expected<Machine> machine = resolveMachine(target);
+    if (machine && !machine->accelerator)
+      machine = resolveMachine(target, numThreads);
     if (!machine && !isDetectedDevice(target))
       return report(machine.takeError());
     Error missing =

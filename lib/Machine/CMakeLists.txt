@@ -23,6 +23,7 @@ set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
 
 mdhc_add_library(MDHCMachine
   ${kernels}
+  Accelerator.cpp
   CUDA.cpp
   CacheFolder.cpp
   Calibration/Cache.cpp
@@ -30,13 +31,19 @@ mdhc_add_library(MDHCMachine
   Calibration/Measure.cpp
   Calibration/Probes.cpp
   Calibration/Team.cpp
+  File/AcceleratorChecks.cpp
+  File/AcceleratorFields.cpp
   File/Checks.cpp
+  File/DesignSpace.cpp
+  File/FieldKinds.cpp
   File/Fields.cpp
   File/InstructionChecks.cpp
   File/Reader.cpp
+  File/RecordReader.cpp
   File/Writer.cpp
   Host.cpp
   Machine.cpp
+  MaestroText.cpp
   OpenCL.cpp
   Processor.cpp
   TensorInstruction.cpp

@@ -2,10 +2,13 @@
 
 #include "mdhc/Machine/Machine.h"
 
+#include "Names.h"
+#include "mdhc/Machine/Accelerator.h"
 #include "mdhc/Machine/CUDA.h"
 #include "mdhc/Machine/Calibration.h"
 #include "mdhc/Machine/Catalog.h"
 #include "mdhc/Machine/Host.h"
+#include "mdhc/Machine/MaestroText.h"
 #include "mdhc/Machine/OpenCL.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -26,12 +29,6 @@ static constexpr BuiltinMachine kBuiltinMachines[] = {
 };
 
 static constexpr uint64_t kMaxFileBytes = 1 << 20;
-
-template <typename T>
-static const T *findByName(const std::vector<T> &items, StringRef name) {
-  auto found = find_if(items, [&](const T &item) { return item.name == name; });
-  return found == items.end() ? nullptr : &*found;
-}
 
 const UnitLevel *Machine::findLevel(StringRef levelName) const {
   return findByName(levels, levelName);
@@ -94,6 +91,8 @@ static Expected<Machine> readMachineFile(StringRef path) {
   if (!buffer)
     return createStringError("cannot read machine file '" + path +
                              "': " + buffer.getError().message());
+  if (maestro::isMaestroFile(path))
+    return maestro::parseHardware((*buffer)->getBuffer(), path);
   return parseMachine((*buffer)->getBuffer(), path);
 }
 
@@ -127,6 +126,10 @@ Expected<Machine> mdhc::resolveMachine(StringRef target, int64_t numThreads) {
   Expected<Machine> machine = findMachine(target);
   if (!machine || numThreads == 0)
     return machine;
+  if (machine->accelerator && machine->accelerator->isArray())
+    return createStringError("the array '" + machine->name +
+                             "' has no threads; to change its units, edit "
+                             "'count' in what `mdhc targets` prints of it");
   int64_t &count = machine->levels.front().count;
   int64_t limit = machine->device
                       ? kMaxBlocks

@@ -27,6 +27,13 @@ int64_t TensorInstruction::Operand::countElements() const {
   return countValues(elements);
 }
 
+int64_t TensorInstruction::countPoints() const {
+  int64_t points = 1;
+  for (const Dim &dim : dims)
+    points *= dim.extent;
+  return points;
+}
+
 unsigned TensorInstruction::findDim(const std::string &dimName) const {
   return llvm::find_if(dims,
                        [&](const Dim &dim) { return dim.name == dimName; }) -

@@ -1,4 +1,5 @@
 mdhc_add_library(MDHCSearch
+  ArrayForm.cpp
   Bandit.cpp
   CoreForm.cpp
   CorrectedModel.cpp
@@ -8,6 +9,7 @@ mdhc_add_library(MDHCSearch
   DeviceForm.cpp
   DeviceSpeller.cpp
   Estimates.cpp
+  Exploration.cpp
   GroupCandidates.cpp
   GroupSearch.cpp
   ModelSearch.cpp
@@ -18,7 +20,12 @@ mdhc_add_library(MDHCSearch
   Rankings.cpp
   Referee.cpp
   Scorer.cpp
+  Sizes.cpp
+  SketchForm.cpp
+  Sketches.cpp
   Space.cpp
   Techniques.cpp
+  TensorForm.cpp
+  Tradeoffs.cpp
   Tuner.cpp
   LINK MDHCAnalysis)

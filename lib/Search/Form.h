@@ -31,6 +31,16 @@ std::unique_ptr<Form> createCoreForm(const Problem &problem,
 /// For threads that run in lockstep.
 std::unique_ptr<Form> createDeviceForm(const Problem &problem,
                                        const Machine &machine);
+/// For the two kinds of accelerator. These and the next have a shape that
+/// hardly depends on the machine, so a point also suits a similar one.
+std::unique_ptr<Form> createArrayForm(const Problem &problem,
+                                      const Accelerator &chip);
+/// Null if the op has to run on the host.
+std::unique_ptr<Form> createTensorForm(const Problem &problem,
+                                       const Accelerator &chip);
+std::unique_ptr<Form> createSketchForm(const Problem &problem,
+                                       const Machine &machine,
+                                       const mapping::Mapping &sketch);
 
 } // namespace mdhc
 

@@ -25,10 +25,16 @@ public:
   ModelSearch(const Problem &problem, const Machine &machine)
       : problem(problem), machine(machine), space(problem, machine),
         scorer(problem, machine) {}
+  ModelSearch(const Problem &problem, const Machine &machine,
+              const mapping::Mapping &sketch)
+      : problem(problem), machine(machine), space(problem, machine, sketch),
+        scorer(problem, machine) {}
+  mapping::Mapping fill();
   std::vector<RankedMapping> run(unsigned count, bool isThorough);
 
 private:
   Candidate walk(SmallVector<Candidate, 0> candidates, double effort);
+  Candidate walkFromBest(SmallVector<Candidate, 0> candidates, double effort);
   Candidate guess(llvm::ArrayRef<Candidate> starts);
   double score(const Space::Point &point);
   Candidate anneal(const Candidate &start, unsigned numSteps, double heat);
@@ -140,6 +146,29 @@ Candidate ModelSearch::walk(SmallVector<Candidate, 0> candidates,
   return descend(candidates.front());
 }
 
+/// For a space with many starting points, and no guesses.
+Candidate ModelSearch::walkFromBest(SmallVector<Candidate, 0> candidates,
+                                    double effort) {
+  constexpr size_t kMaxStarts = 8;
+  llvm::sort(candidates);
+  candidates.truncate(std::min(candidates.size(), kMaxStarts));
+  Candidate nearest = descend(candidates.front());
+  candidates.push_back(nearest);
+  return walk(std::move(candidates), effort);
+}
+
+mapping::Mapping ModelSearch::fill() {
+  SmallVector<Candidate, 0> candidates;
+  for (Space::Point &point : space.getStartingPoints()) {
+    double tried = score(point);
+    candidates.push_back({std::move(point), tried});
+  }
+  Candidate best = candidates.front();
+  if (!space.getFreeParameters().empty())
+    best = std::min(best, walkFromBest(candidates, 1));
+  return space.getMapping(best.point);
+}
+
 /// Descends from the best guesses for the two best uses of the lanes.
 Candidate ModelSearch::guess(llvm::ArrayRef<Candidate> starts) {
   SmallVector<Candidate, 0> candidates(starts);
@@ -173,7 +202,12 @@ std::vector<RankedMapping> ModelSearch::run(unsigned count, bool isThorough) {
   constexpr double kNegligibleCycles = 1000, kShortCycles = 8000,
                    kLongCycles = 2e7;
   Candidate best = *llvm::min_element(candidates);
-  if (machine.device) {
+  if (machine.accelerator &&
+      std::get<LoopNest>(
+          buildLoopNest(problem, space.getMapping(best.point), machine))
+          .isOnAccelerator()) {
+    best = walkFromBest(candidates, isThorough ? 1 : 0.2);
+  } else if (machine.device) {
     best = walk(candidates, isThorough ? 1 : 0.2);
   } else if (best.score > std::log(kNegligibleCycles)) {
     best = guess(candidates);
@@ -205,6 +239,12 @@ std::vector<RankedMapping> mdhc::rankMappings(const Problem &problem,
 mapping::Mapping mdhc::findBestMapping(const Problem &problem,
                                        const Machine &machine) {
   return rankMappings(problem, machine, 1).front().mapping;
+}
+
+mapping::Mapping mdhc::fillOpenSizes(const Problem &problem,
+                                     const Machine &machine,
+                                     const mapping::Mapping &sketch) {
+  return ModelSearch(problem, machine, sketch).fill();
 }
 
 RankedMapping mdhc::findGoodMapping(const Problem &problem,

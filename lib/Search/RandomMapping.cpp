@@ -7,6 +7,7 @@
 
 #include "Drawer.h"
 #include "mdhc/Analysis/Cost.h"
+#include "mdhc/Analysis/Offload.h"
 #include "mdhc/Search/Search.h"
 
 #include <cmath>
@@ -184,7 +185,31 @@ Mapping Drawer::draw() {
   return mapping;
 }
 
+/// Few prefixes of an accelerator's mappings are legal, so these come from its
+/// space. They shrink until they fit its buffers.
+static Mapping drawForAccelerator(const Problem &problem,
+                                  const Machine &machine, uint64_t seed) {
+  constexpr int kMaxDraws = 256;
+  Space space(problem, machine);
+  Random random(seed);
+  for (int draw = 0; draw < kMaxDraws; ++draw) {
+    Space::Point point = space.draw(random);
+    for (uint8_t &value : point)
+      if (random.below(kMaxDraws / 2) < static_cast<uint64_t>(draw))
+        value /= 2;
+    Mapping mapping = space.getMapping(point);
+    auto result = buildLoopNest(problem, mapping, machine);
+    const auto *nest = std::get_if<LoopNest>(&result);
+    if (nest && estimateCost(problem, *nest, machine).fullness <= 1)
+      return mapping;
+  }
+  return findGoodMapping(problem, machine).mapping;
+}
+
 Mapping mdhc::drawRandomMapping(const Problem &problem, const Machine &machine,
                                 uint64_t seed) {
+  if (const Accelerator *chip = machine.accelerator.get();
+      chip && (chip->isArray() || !matchOffload(problem, *chip).empty()))
+    return drawForAccelerator(problem, machine, seed);
   return Drawer(problem, machine, seed).draw();
 }

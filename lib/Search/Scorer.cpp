@@ -2,8 +2,6 @@
 
 #include "mdhc/Search/Scorer.h"
 
-#include "mdhc/Analysis/Cost.h"
-
 #include <cmath>
 
 using namespace mdhc;
@@ -51,7 +49,22 @@ static double chargeForRisks(const Problem &problem, const LoopNest &nest,
   return charge;
 }
 
+double mdhc::scoreOnChip(const Cost &cost, double energyWeight) {
+  // Any mapping that fits beats any that does not, and the way there is
+  // downhill.
+  constexpr double kOverflow = 100;
+  return std::log(1 + cost.cycles) +
+         (cost.joules > 0 ? energyWeight * std::log(cost.joules) : 0) +
+         (cost.fullness > 1 ? kOverflow * (1 + std::log(cost.fullness)) : 0);
+}
+
 double Scorer::score(const LoopNest &nest) const {
+  if (nest.isOnAccelerator()) {
+    constexpr double kTieBreak = 0.02, kPerDirective = 1e-4;
+    return scoreOnChip(estimateCost(problem, nest, machine),
+                       nest.array ? 1 : kTieBreak) +
+           kPerDirective * nest.loops.size();
+  }
   double sum = 0, instructions = 0;
   for (const Problem &scenario : scenarios) {
     Cost cost = estimateCost(scenario, nest, machine);

@@ -3,16 +3,32 @@
 #include "mdhc/Search/Space.h"
 
 #include "Form.h"
+#include "mdhc/Machine/Accelerator.h"
 #include "llvm/Support/LEB128.h"
 
 using namespace mlir;
 using namespace mdhc;
 using namespace mdhc::mapping;
 
+static std::unique_ptr<Form> createForm(const Problem &problem,
+                                        const Machine &machine) {
+  if (const Accelerator *chip = machine.accelerator.get())
+    if (auto form = (chip->isArray() ? createArrayForm
+                                     : createTensorForm)(problem, *chip))
+      return form;
+  return machine.runsInLockstep() ? createDeviceForm(problem, machine)
+                                  : createCoreForm(problem, machine);
+}
+
 Space::Space(const Problem &problem, const Machine &machine)
-    : form(machine.runsInLockstep() ? createDeviceForm(problem, machine)
-                                    : createCoreForm(problem, machine)),
-      shape(form->getShape()) {
+    : Space(createForm(problem, machine)) {}
+
+Space::Space(const Problem &problem, const Machine &machine,
+             const Mapping &sketch)
+    : Space(createSketchForm(problem, machine, sketch)) {}
+
+Space::Space(std::unique_ptr<Form> own)
+    : form(std::move(own)), shape(form->getShape()) {
   for (auto [parameter, numValues] : llvm::enumerate(shape))
     if (numValues > 1)
       freeParameters.push_back(parameter);
@@ -53,7 +69,7 @@ void Space::mutate(Point &point, Random &random) const {
   } while (random.chance(0.4));
 }
 
-/// The memory of a stage and the size of a cluster follow from the rest.
+/// The memory of a stage follows from the rest.
 llvm::SmallString<128> Space::getKey(const Mapping &mapping) {
   llvm::SmallString<128> key;
   auto add = [&](int64_t value) {
@@ -76,6 +92,8 @@ llvm::SmallString<128> Space::getKey(const Mapping &mapping) {
       llvm::for_each(spatial->sizes, add);
     } else if (const auto *merge = std::get_if<Merge>(&directive)) {
       llvm::for_each(merge->dims, add);
+    } else if (const auto *cluster = std::get_if<Cluster>(&directive)) {
+      add(cluster->numUnits);
     }
   }
   return key;

@@ -1,14 +1,18 @@
 //===- Schedule.cpp - Giving each op a mapping ----------------------------===//
 
 #include "mdhc/Analysis/Legality.h"
+#include "mdhc/Analysis/Offload.h"
 #include "mdhc/Dialect/Mapping/IR/MappingFile.h"
 #include "mdhc/Dialect/Utils/Target.h"
 #include "mdhc/Search/Database.h"
 #include "mdhc/Search/Fusing.h"
 #include "mdhc/Search/Rankings.h"
 #include "mdhc/Search/Search.h"
+#include "mdhc/Search/Sketches.h"
 #include "mdhc/Transforms/Constants/Constants.h"
 #include "mdhc/Transforms/Passes.h"
+#include "mlir/IR/Threading.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -40,6 +44,8 @@ public:
 private:
   bool pairWithWholeOps(Operation *scope);
   void takeGivenPlans(Operation *scope, ArrayRef<mdh::HomOp> ops);
+  LogicalResult takeRolePlans(ArrayRef<mdh::HomOp> ops);
+  void fillOpenSizes(ArrayRef<mdh::HomOp> ops);
   void chooseFuses(Operation *scope, ArrayRef<mdh::HomOp> ops);
   /// A mapping that fits no op is most likely misspelt.
   LogicalResult checkFilePlansUsed(ArrayRef<mdh::HomOp> ops) const;
@@ -105,6 +111,8 @@ const mapping::FilePlan *Scheduler::takeFilePlan(mdh::HomOp op) {
 
 /// Asks once for like ops, so that a damaged entry is reported once.
 mapping::PlanAttr Scheduler::lookUp(mdh::HomOp op) {
+  if (machine.accelerator)
+    return nullptr;
   auto [entry, isNew] = lookedUp.try_emplace(getOpKey(op));
   std::optional<TunedMapping> &tuned = entry->getValue();
   if (isNew)
@@ -178,9 +186,65 @@ void Scheduler::takeGivenPlans(Operation *scope, ArrayRef<mdh::HomOp> ops) {
   }
 }
 
+/// Roles fit any op, so each takes the first mapping that is legal for it.
+LogicalResult Scheduler::takeRolePlans(ArrayRef<mdh::HomOp> ops) {
+  std::string reason;
+  for (mdh::HomOp op : ops) {
+    std::string own;
+    if (auto sketch = findSketch(source.filePlans, op, machine, own)) {
+      mapping::setPlan(op, mapping::toPlan(*sketch, op));
+      planLocs.try_emplace(op, source.filePlans.front().loc);
+    } else if (reason.empty() || !Problem(op).formula.operation.empty()) {
+      reason = own;
+    }
+  }
+  llvm::fill(filePlanIsUsed, true);
+  if (ops.empty() || !planLocs.empty())
+    return success();
+  return emitError(source.filePlans.front().loc)
+         << "no mapping in this file is legal for any op: " << reason;
+}
+
+void Scheduler::fillOpenSizes(ArrayRef<mdh::HomOp> ops) {
+  OpClasses classes;
+  llvm::MapVector<std::pair<Operation *, Attribute>, SmallVector<mdh::HomOp>>
+      alike;
+  for (mdh::HomOp op : ops)
+    if (mapping::PlanAttr plan = mapping::getPlan(op))
+      if (auto sketch = mapping::resolve(plan, op, nullptr);
+          succeeded(sketch) && llvm::any_of(*sketch, mapping::hasOpenSizes))
+        alike[{classes.getRepresentative(op), plan}].push_back(op);
+  if (alike.empty())
+    return;
+  SmallVector<mapping::PlanAttr> filled(alike.size());
+  parallelFor(ops.front()->getContext(), 0, alike.size(), [&](size_t index) {
+    mdh::HomOp op = alike.begin()[index].second.front();
+    filled[index] = mapping::toPlan(
+        mdhc::fillOpenSizes(
+            Problem(op), machine,
+            *mapping::resolve(mapping::getPlan(op), op, nullptr)),
+        op);
+  });
+  for (auto [entry, plan] : llvm::zip_equal(alike, filled))
+    for (mdh::HomOp op : entry.second)
+      mapping::setPlan(op, plan);
+}
+
+/// What is constant is computed when compiling, and needs no mention.
+static void listHostOps(Operation *scope, const Accelerator &chip) {
+  ConstantAnalysis constants(scope);
+  for (mdh::HomOp op : mapping::findWholeOps(scope)) {
+    auto mapping = mapping::resolve(mapping::getPlan(op), op, nullptr);
+    if (!usesAccelerator(*mapping, chip) &&
+        (op.hasBufferSemantics() || !constants.isConstant(op->getResult(0))))
+      emitRemark(op.getLoc())
+          << "this op runs on the host: " << explainHosting(Problem(op), chip);
+  }
+}
+
 /// `ops` have just been given plans of their own.
 void Scheduler::chooseFuses(Operation *scope, ArrayRef<mdh::HomOp> ops) {
-  if (source.kind == Source::Kind::Naive)
+  if (source.kind == Source::Kind::Naive || machine.accelerator)
     return;
   // What is constant is computed once, which no tile can beat.
   ConstantAnalysis constants(scope);
@@ -204,7 +268,11 @@ void Scheduler::chooseFuses(Operation *scope, ArrayRef<mdh::HomOp> ops) {
 LogicalResult Scheduler::run(Operation *scope) {
   SmallVector<mdh::HomOp> ops;
   scope->walk([&](mdh::HomOp op) { ops.push_back(op); });
-  takeGivenPlans(scope, ops);
+  if (source.filePlans.empty() || !source.filePlans.front().namesRoles)
+    takeGivenPlans(scope, ops);
+  else if (failed(takeRolePlans(ops)))
+    return failure();
+  fillOpenSizes(ops);
   SmallVector<mdh::HomOp> unplanned =
       llvm::filter_to_vector(mapping::findWholeOps(scope), [](mdh::HomOp op) {
         return !mapping::getPlan(op);
@@ -221,7 +289,11 @@ LogicalResult Scheduler::run(Operation *scope) {
   for (mdh::HomOp op : mapping::findWholeOps(scope))
     allLegal &= succeeded(checkMapping(op, Problem(op), machine,
                                        planLocs.lookup_or(op, op.getLoc())));
-  return allLegal ? checkFilePlansUsed(ops) : failure();
+  if (!allLegal || failed(checkFilePlansUsed(ops)))
+    return failure();
+  if (machine.accelerator && !machine.accelerator->isArray())
+    listHostOps(scope, *machine.accelerator);
+  return success();
 }
 
 LogicalResult Scheduler::checkFilePlansUsed(ArrayRef<mdh::HomOp> ops) const {

@@ -3,11 +3,11 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from mdhc._compile import compile
+from mdhc._compile import compile, explain
 from mdhc._function import Function
 from mdhc._native import Error
 
-__all__ = ["Error", "Function", "compile"]
+__all__ = ["Error", "Function", "compile", "explain"]
 
 
 def __getattr__(name: str) -> _ModuleType:

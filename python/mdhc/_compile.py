@@ -1,9 +1,10 @@
-"""From a program to a Function."""
+"""From a program to a Function, or to its predicted cost."""
 
+import json
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,32 +45,65 @@ def compile(
     Raises:
         Error: With the compiler's diagnostics.
     """
-    if threads is not None and not 0 < threads < 2**63:
-        raise Error(f"threads must be a positive number, not {threads}")
+    options = _make_options(target, schedule, function, threads, shapes, strict_math)
     constants = constants or {}
     for position in constants:
         if not (isinstance(position, int) and 0 <= position < 2**32):
             raise Error(f"the keys of constants are positions of arguments, not {position!r}")
-    options = (
-        os.fsencode(target),
-        os.fsencode(schedule),
-        function or "",
-        threads or 0,
-        [f"{index}={'x'.join(map(str, shape))}" for index, shape in (shapes or {}).items()],
-        bool(strict_math),
-        sorted(constants),
-    )
     legalized = None
     encoded, is_path = encode_source(source)
-    if (compiled := _native.compile(encoded, is_path, *options)) is None:
+    if (compiled := _native.compile(encoded, is_path, options, sorted(constants))) is None:
         legalized = _legalize(source)
-        compiled = _native.compile(legalized.text.encode(), False, *options)
+        compiled = _native.compile(legalized.text.encode(), False, options, sorted(constants))
         assert compiled
     staged, diagnostics = compiled
     if diagnostics:
         warnings.warn(diagnostics, stacklevel=2)
     bound = _bind(staged, constants)
     return Function(bound, legalized.results[bound.name] if legalized else None)
+
+
+def explain(
+    source: Source,
+    target: str | os.PathLike[str] = "cpu",
+    schedule: str | os.PathLike[str] = "auto",
+    *,
+    function: str | None = None,
+    threads: int | None = None,
+    shapes: Mapping[int, Sequence[int]] | None = None,
+    strict_math: bool = False,
+) -> dict[str, Any]:
+    """What `mdhc explain --json` prints. The arguments are those of `compile`.
+
+    Raises:
+        Error: With the compiler's diagnostics.
+    """
+    options = _make_options(target, schedule, function, threads, shapes, strict_math)
+    if (text := _native.explain(*encode_source(source), options)) is None:
+        text = _native.explain(_legalize(source).text.encode(), False, options)
+        assert text
+    report: dict[str, Any] = json.loads(text)
+    return report
+
+
+def _make_options(
+    target: str | os.PathLike[str],
+    schedule: str | os.PathLike[str],
+    function: str | None,
+    threads: int | None,
+    shapes: Mapping[int, Sequence[int]] | None,
+    strict_math: bool,
+) -> _native.Options:
+    if threads is not None and not 0 < threads < 2**63:
+        raise Error(f"threads must be a positive number, not {threads}")
+    return _native.Options(
+        os.fsencode(target),
+        os.fsencode(schedule),
+        function or "",
+        threads or 0,
+        [f"{index}={'x'.join(map(str, shape))}" for index, shape in (shapes or {}).items()],
+        bool(strict_math),
+    )
 
 
 def _legalize(source: Source) -> "Legalized":

@@ -30,16 +30,20 @@ class Staged:
     def inputs(self) -> list[ArrayType]: ...
     def bind(self, constants: Sequence[NDArray[Any]], /) -> Function: ...
 
+class Options:
+    def __init__(
+        self,
+        target: bytes,
+        schedule: bytes,
+        function: str,
+        threads: int,
+        shape_hints: Sequence[str],
+        strict_math: bool,
+        /,
+    ) -> None: ...
+
 def compile(
-    source: bytes,
-    is_path: bool,
-    target: bytes,
-    schedule: bytes,
-    function: str,
-    threads: int,
-    shape_hints: Sequence[str],
-    strict_math: bool,
-    constants: Sequence[int],
-    /,
+    source: bytes, is_path: bool, options: Options, constants: Sequence[int], /
 ) -> tuple[Staged, str] | None: ...
+def explain(source: bytes, is_path: bool, options: Options, /) -> str | None: ...
 def view_bfloat16(source: object, /) -> NDArray[np.int16] | None: ...

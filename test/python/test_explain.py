@@ -337,9 +337,9 @@ def test_names_stay_text(explain):
     [
         ("--html missing/page.html", "cannot write 'missing/page.html'"),
         ("--html=", "cannot write '': the name is empty"),
-        ("--html ./program.mlir", "the page './program.mlir' would replace 'program.mlir'"),
-        ("--html page.html --schedule page.html", "the page 'page.html' would replace"),
-        ("--html - --json", "--json and --html cannot both use standard output"),
+        ("--html ./program.mlir", "the output './program.mlir' would replace 'program.mlir'"),
+        ("--html page.html --schedule page.html", "the output 'page.html' would replace"),
+        ("--html - --json", "only one of --json, --html and --csv can use standard output"),
         ("--html page.html --schedule given.mapping", "machine 'x86-64-v3' has no memory 'l9'"),
         ("--html page.html --schedule best", "unknown schedule 'best'"),
     ],

@@ -216,3 +216,15 @@ def test_extremes_on_lanes_keep_nans_and_order_zeros(run_mapped, op, reference, 
     np.testing.assert_array_equal(result, reference(x[:, None], x))
     mixed = op == "minimumf"
     assert np.signbit(result[4:6, 4:6]).tolist() == [[False, mixed], [mixed, True]]
+
+
+def test_open_sizes_are_filled_in(cli, root, tmp_path):
+    (tmp_path / "open").write_text(
+        "spatial(y, ?), temporal(x, ?), temporal(f, ?), stage(acc, registers), temporal(r, 1),"
+        "temporal(s, 1), temporal(c, 1), temporal(x, 1) unroll, cluster(lane, ?), spatial(f, 1)"
+    )
+    flags = [root / "examples" / "convolution.mlir", "--schedule", tmp_path / "open"]
+    cli("run", *flags, "--check")
+    mapped = cli("compile", *flags, "--emit", "mapped", "--target", "x86-64-v3").stdout
+    assert "?" not in mapped
+    assert int(mapped.split("cluster(lane, ")[1].split(")")[0]) >= 8

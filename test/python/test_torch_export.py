@@ -78,3 +78,16 @@ def test_what_cannot_be_saved_leaves_the_file_alone(module, message, tmp_path):
     with pytest.raises(mdhc.Error, match=message):
         mdhc.torch.save(export(module(), (torch.eye(3),)), path)
     assert path.read_text() == "old"
+
+
+def test_a_model_is_analysed_on_an_array(root):
+    report = mdhc.torch.explain(
+        make_classifier(),
+        torch.randn(2, 3, 5, 5),
+        target=root / "examples" / "machines" / "array.yaml",
+        schedule=root / "examples" / "dataflows" / "row-stationary.mapping",
+    )
+    # Folding the batch norm into the filters is no part of a call.
+    assert report["macs"] == 2 * (4 * 3 * 3 * 3 * 3 * 3 + 36 * 5)
+    assert {op["mapping_origin"] for op in report["ops"] if op["runs"]} == {"file"}
+    assert report["accelerator"]["cycles"] >= report["macs"] / 256

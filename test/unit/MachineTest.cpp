@@ -223,8 +223,10 @@ TEST(MachineFile, DamagedFilesAreReadOrRefused) {
 
 TEST(Machine, ListsTargetsForAnUnknownOne) {
   EXPECT_EQ(getError(resolveMachine("gpuu")),
-            "unknown target 'gpuu'; use cpu, reference, a100, aarch64, h100, "
-            "opencl-gpu, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or the path "
+            "unknown target 'gpuu'; use cpu, reference, a100, aarch64, "
+            "diannao, h100, maestro, "
+            "opencl-gpu, tpu-v1, vta, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 "
+            "or the path "
             "of a machine file");
 }
 

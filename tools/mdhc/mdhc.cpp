@@ -4,6 +4,7 @@
 #include "mdhc/Driver/Limits.h"
 #include "mdhc/Driver/Registration.h"
 #include "mdhc/Driver/Tune.h"
+#include "mdhc/Machine/MaestroText.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
@@ -30,10 +31,12 @@ static cl::SubCommand explain("explain",
                               "Show the mappings and their predicted costs");
 static cl::SubCommand bench("bench", "Measure a program");
 static cl::SubCommand tune("tune", "Find faster mappings by measuring");
+static cl::SubCommand explore("explore",
+                              "Search accelerators and mappings together");
 static cl::SubCommand targets("targets",
                               "List machines, or print one's description");
-static cl::SubCommandGroup compiling = {&run, &compile, &explain, &bench,
-                                        &tune};
+static cl::SubCommandGroup compiling = {&run,   &compile, &explain,
+                                        &bench, &tune,    &explore};
 static cl::SubCommandGroup running = {&run, &bench, &tune};
 static cl::OptionCategory category("Options");
 
@@ -79,16 +82,24 @@ static cl::opt<bool> check("check", cl::desc("Compare with the reference"),
 static cl::opt<std::string> output("o", cl::value_desc("file"),
                                    cl::desc("Where the output goes"),
                                    cl::sub(compile), cl::sub(tune),
-                                   cl::cat(category));
-static cl::opt<std::string> emit(
-    "emit", cl::init("shared"), cl::value_desc("kind"),
-    cl::desc("shared (default), mdh, mapped, tam, llvm, asm, ptx or spirv"),
-    cl::sub(compile), cl::cat(category));
+                                   cl::sub(explore), cl::cat(category));
+static cl::opt<std::string>
+    emit("emit", cl::init("shared"), cl::value_desc("kind"),
+         cl::desc("shared (default), mdh, mapped, tam, llvm, asm, ptx, spirv, "
+                  "tis or bound-tis"),
+         cl::sub(compile), cl::cat(category));
 static cl::opt<bool> json("json", cl::desc("Print JSON"), cl::sub(bench),
                           cl::sub(explain), cl::sub(tune), cl::cat(category));
 static cl::opt<std::string> html("html", cl::value_desc("file"),
                                  cl::desc("Write a page with charts"),
                                  cl::sub(explain), cl::cat(category));
+static cl::opt<std::string> csv("csv", cl::value_desc("file"),
+                                cl::desc("Write a table with a row per op"),
+                                cl::sub(explain), cl::cat(category));
+static cl::opt<std::string>
+    space("space", cl::value_desc("file"),
+          cl::desc("What may vary, the limits and the objective"),
+          cl::sub(explore), cl::cat(category));
 static cl::opt<bool> calibrate("calibrate",
                                cl::desc("Measure the host again, and print it"),
                                cl::sub(targets), cl::cat(category));
@@ -114,14 +125,14 @@ static cl::opt<std::string> logFile("log", cl::value_desc("file"),
                                     cl::sub(tune), cl::cat(category));
 
 static cl::extrahelp moreHelp(
-    "\nFILE is MLIR text or bytecode; '-' is standard input. MLIR's printing "
-    "and timing\nflags work too, such as --mlir-print-ir-after-all and "
-    "--mlir-timing.\n");
+    "\nFILE is MLIR text or bytecode, or a network for MAESTRO; '-' is "
+    "standard input.\nMLIR's printing and timing flags work too, such as "
+    "--mlir-print-ir-after-all\nand --mlir-timing.\n");
 
 static LogicalResult usageError(const Twine &message) {
   errs() << "error: " << message << "\nnote: `mdhc ";
   for (cl::SubCommand *command :
-       {&run, &compile, &explain, &bench, &tune, &targets})
+       {&run, &compile, &explain, &bench, &tune, &explore, &targets})
     if (*command)
       errs() << command->getName() << " ";
   errs() << "--help` describes the usage\n";
@@ -207,6 +218,12 @@ struct PhaseTiming : mlir::PassInstrumentation {
 };
 } // namespace
 
+static std::optional<StringRef> getIfGiven(const cl::opt<std::string> &option) {
+  if (option.getNumOccurrences())
+    return StringRef(option.getValue());
+  return std::nullopt;
+}
+
 static LogicalResult dispatch() {
   int64_t numThreads = 0;
   if (failed(parseCount<int64_t>(threads, 1, numThreads)))
@@ -216,12 +233,14 @@ static LogicalResult dispatch() {
   if (targets)
     return (calibrate ? calibrateCommand : targetsCommand)(
         names.empty() ? "" : names.front(), numThreads);
-  if (!run && !compile && !explain && !bench && !tune)
-    return usageError(
-        "name a command: run, compile, explain, bench, tune or targets");
+  if (!run && !compile && !explain && !bench && !tune && !explore)
+    return usageError("name a command: run, compile, explain, bench, tune, "
+                      "explore or targets");
   if (files.empty())
     return usageError("name a program, or '-' for standard input");
-  if (files.size() > 1)
+  if (explore && space.empty())
+    return usageError("name the designs to try with --space");
+  if (files.size() > 1 && !explore)
     return usageError("name one program, not also '" + files[1] +
                       "'; each array needs its own --input or --output");
 
@@ -244,16 +263,19 @@ static LogicalResult dispatch() {
                                      .strictMath = strictMath},
                          .inputs = inputs,
                          .outputs = outputs};
+  // The dataflows of such a network name an array's units.
+  if (!target.getNumOccurrences() && maestro::isMaestroFile(files.front()))
+    options.compile.target = "maestro";
   // This also keeps them from the cache of code, which knows nothing of them.
   if (hasUpstreamFlags())
     options.compile.configurePassManager = configure;
   if (run)
     return runCommand(options, check);
   if (explain)
-    return explainCommand(options, json,
-                          html.getNumOccurrences()
-                              ? std::optional<StringRef>(html.getValue())
-                              : std::nullopt);
+    return explainCommand(options, json, getIfGiven(html), getIfGiven(csv));
+  if (explore)
+    return exploreCommand(files, options.compile, space,
+                          getIfGiven(output).value_or("explored"));
   if (bench)
     return benchCommand(options, json);
   if (tune)

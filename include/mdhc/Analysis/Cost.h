@@ -25,6 +25,9 @@ struct Cost {
   double longestShare = 1;
   /// How often threads are started, or kernels launched.
   double forks = 0;
+  /// On an accelerator: the energy, and the share of the fullest buffer that
+  /// the mapping needs. Above 1 it overflows.
+  double joules = 0, fullness = 0;
 };
 
 /// Estimates one call at the problem's expected extents, with the caches as an

@@ -34,6 +34,8 @@ struct OperandUse {
   double temporalReuse = 0;
   /// How many units one read serves: lanes for registers, else threads.
   double spatialReuse = 1;
+  /// On an accelerator, the size of an element in this memory.
+  double elementBytes = 0;
 };
 
 struct LevelReport {
@@ -54,7 +56,9 @@ struct Limit {
   /// "arithmetic", "loads", "stores", "shuffles", "gathers", "scalar", "issue",
   /// "dependences", "loops", "staging", "merging", "forks", "translation",
   /// "sharing", "call", or a memory's name with " bandwidth" or " latency". A
-  /// device adds "launches", "tensor unit" and "latency".
+  /// device adds "launches", "tensor unit" and "latency". An array adds a
+  /// level's name with " network", and a tensor machine has "tensor unit",
+  /// "vector unit", "load queue" and "store queue".
   std::string name;
   double cycles = 0;
 };
@@ -96,6 +100,27 @@ struct KernelReport {
   std::vector<AccessReport> accesses;
 };
 
+/// What passes between the units of an array's level and the level above.
+struct NetworkReport {
+  std::string level;
+  /// What the units receive and send, each for itself.
+  double bytes = 0, joules = 0;
+  /// The bandwidth at which no step would wait, and its mean over the steps.
+  double peakBytesPerCycle = 0, meanBytesPerCycle = 0;
+};
+
+/// How an op runs on an accelerator.
+struct ChipReport {
+  /// The multipliers that work in the mean cycle of computing, and the share of
+  /// all multipliers' time that they work.
+  double busyUnits = 0, utilization = 0;
+  /// The energy, in multiples of that of one point; 0 if that takes none.
+  double macUnits = 0;
+  /// Of a chip whose buffers are just as large as this op needs.
+  double squareMicrons = 0, watts = 0;
+  std::vector<NetworkReport> networks;
+};
+
 struct CostReport {
   Cost cost;
   double seconds = 0;
@@ -113,11 +138,13 @@ struct CostReport {
   double spilledRegisters = 0;
   /// Set for a device.
   std::optional<KernelReport> kernel;
+  /// Set if the op runs on an accelerator, whose clock and memories then count.
+  std::optional<ChipReport> chip;
   /// One per memory of the machine, nearest first.
   std::vector<LevelReport> levels;
   /// The longest first, so the first is the bottleneck. Never empty.
   std::vector<Limit> limits;
-  /// `joules` is the sum of the other two and of the levels'.
+  /// `joules` is the sum of the other two, the levels' and the networks'.
   double joules = 0, computeJoules = 0, idleJoules = 0;
 };
 

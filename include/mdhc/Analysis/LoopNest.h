@@ -109,11 +109,54 @@ struct Fold {
 /// not run: they are the instruction's reductions, then its accumulator's
 /// layout, as unrolled loops and a band of threads.
 struct TensorTile {
+  /// In `dims`, where a tensor machine's instruction has one that nothing
+  /// plays.
+  static constexpr unsigned kNoDim = ~0U;
+
   const TensorInstruction *instruction;
   unsigned position;
   /// The op's own, for each dimension and input of the instruction.
   llvm::SmallVector<unsigned, 4> dims, inputs;
   unsigned directive;
+};
+
+/// How a nest lies on a spatial array, whose units step in lockstep.
+struct ArrayPlan {
+  /// The loops from one cluster directive to the next. Each iteration of those
+  /// that are not dealt is a step of the tier.
+  struct Tier {
+    unsigned begin, end;
+    unsigned level;
+    /// The units, or groups of them, that it can deal to.
+    int64_t numUnits = 1;
+  };
+  struct Stage {
+    unsigned position;
+    /// As in the directive.
+    int operand;
+    unsigned memory;
+    int64_t depth;
+  };
+
+  /// Outermost first; each level has at least one. The loops after the last are
+  /// a processing element's own.
+  llvm::SmallVector<Tier, 4> tiers;
+  /// The loops whose iterations go to different units. They are sequential in
+  /// the nest, which a host can therefore run.
+  BitSet dealtLoops;
+  llvm::SmallVector<Stage, 4> stages;
+};
+
+/// How a tensor machine computes a nest. Each input is staged once, and the
+/// accumulator's tile is complete when its loops end.
+struct Offload {
+  unsigned accumulatorPosition = 0;
+  int64_t accumulatorDepth = 1;
+  /// The largest extents of its tile: 1 along reductions.
+  llvm::SmallVector<int64_t, 12> accumulatorTile;
+  /// That of the innermost stage. One instruction runs the loops from there to
+  /// the tensor tile.
+  unsigned instructionPosition = 0;
 };
 
 struct LoopNest {
@@ -137,11 +180,16 @@ struct LoopNest {
   int64_t numLanes = 1;
   std::optional<TensorTile> tensorTile;
 
+  /// Either is set if the op runs on an accelerator, and not on its host.
+  std::optional<ArrayPlan> array;
+  std::optional<Offload> offload;
+
   /// On a device, the band that is dealt to blocks; it may be empty.
   BitSet gridLoops;
   /// What each block has and needs; 0 threads without a device.
   int64_t blockThreads = 0, scratchpadBytes = 0;
 
+  bool isOnAccelerator() const { return array || offload; }
   bool isOnDevice() const { return blockThreads > 0; }
   /// Whether `position` lies in a kernel, and not in the loops that launch it.
   bool isInKernel(unsigned position) const {
@@ -169,6 +217,8 @@ struct LoopNest {
   bool isOneRound(unsigned loop) const;
   /// Whether this loop and those outside it divide its dimension evenly.
   bool hasOnlyWholePieces(unsigned loop) const;
+  /// The loops whose pieces may differ in size.
+  BitSet getUnevenLoops() const;
   /// The unrolled loops that have other loops or stages inside. Copies of those
   /// take far longer to compile than straight-line code.
   BitSet getLoopsUnrolledAroundLoops() const;

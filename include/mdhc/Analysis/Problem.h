@@ -111,8 +111,8 @@ struct Problem {
     double gathers = 0;
     /// Instructions that run lane by lane.
     double scalar = 0;
-    /// A combiner's longest way from its state to its result, in latencies of a
-    /// multiply-add.
+    /// The longest way from a combiner's state, or from the body's inputs, to a
+    /// result, in latencies of a multiply-add.
     double depth = 0;
   };
 
@@ -194,6 +194,8 @@ struct Problem {
   llvm::SmallVector<Access, 2> inputs, outputs;
   /// What `init` and `finish` read, once for each result.
   llvm::SmallVector<Access, 0> resultInputs;
+  /// Those of `resultInputs` that `init` reads; they come first.
+  unsigned numInits = 0;
   std::optional<Scatter> scatter;
   Formula formula;
   /// Whether a `where` leaves out some points.
@@ -209,6 +211,10 @@ struct Problem {
   int64_t widestElementBytes = 1;
   /// Whether the outputs have the types of the outermost accumulator.
   bool outputsCanHoldState = false;
+  bool hasFinish = false;
+  /// Whether `finish` takes plain integer operations alone, and it reads and
+  /// the op writes only integers of whole bytes.
+  bool finishesWithIntegers = false;
   /// Whether each lane needs its own copy of a scatter or of control flow.
   bool runsLaneByLane = false;
 };

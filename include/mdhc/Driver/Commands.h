@@ -33,10 +33,18 @@ llvm::LogicalResult compileCommand(const CommandOptions &options,
                                    llvm::StringRef kind,
                                    llvm::StringRef output);
 
-/// Writes the page if there is one, and prints text if nothing else is asked
-/// for.
+/// Writes the page and the table if there are any, and prints text if nothing
+/// else is asked for.
 llvm::LogicalResult explainCommand(const CommandOptions &options, bool asJSON,
-                                   std::optional<llvm::StringRef> page);
+                                   std::optional<llvm::StringRef> page,
+                                   std::optional<llvm::StringRef> table);
+
+/// Searches the designs in the file `space` for each of `programs`, and writes
+/// the best to `folder`.
+llvm::LogicalResult exploreCommand(llvm::ArrayRef<std::string> programs,
+                                   const CompileOptions &options,
+                                   llvm::StringRef space,
+                                   llvm::StringRef folder);
 
 llvm::LogicalResult benchCommand(const CommandOptions &options, bool asJSON);
 

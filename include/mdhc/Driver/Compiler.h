@@ -60,6 +60,10 @@ enum class Stage : uint8_t {
   Mapped,
   /// Loops, vectors and buffers.
   TAM,
+  /// For a tensor machine: abstract instructions, and those of its own shapes
+  /// and buffers.
+  TIS,
+  BoundTIS,
   /// The kernels of a machine with a device, for each of the two back ends.
   PTX,
   SPIRV,

@@ -12,6 +12,8 @@
 
 namespace mdhc {
 
+struct SimulationCounts;
+
 /// A row-major array without gaps, aligned for its element type.
 struct InputArray {
   const void *data = nullptr;
@@ -27,6 +29,8 @@ public:
   virtual llvm::Error run() = 0;
   /// Brings the caller's results up to date.
   virtual llvm::Error fetchResults() = 0;
+  /// What a simulated machine did in the last run; null for any other.
+  virtual const SimulationCounts *getCounts() const { return nullptr; }
 };
 
 /// Several threads may use one executable at once. Errors read

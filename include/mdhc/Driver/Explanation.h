@@ -1,7 +1,7 @@
 //===- Explanation.h - A program's mappings and their costs -----*- C++ -*-===//
 //
 // What `mdhc explain` knows, as plain data that outlives the program, and the
-// three ways to print it. Strings hold the user's bytes as they were; each
+// four ways to print it. Strings hold the user's bytes as they were; each
 // printer makes them safe for its own medium.
 //
 //===----------------------------------------------------------------------===//
@@ -11,6 +11,8 @@
 
 #include "mdhc/Analysis/CostReport.h"
 #include "mdhc/Driver/Compiler.h"
+#include "mdhc/Driver/Warning.h"
+#include "mdhc/Machine/Accelerator.h"
 
 namespace mdhc {
 
@@ -32,6 +34,8 @@ struct RunnerUp {
     OtherSizes,
     /// Faster, and the model would rather use it.
     Preferred,
+    /// Faster, but on an accelerator it takes too much more energy.
+    Energy,
   };
   struct Difference {
     std::string aspect, runnerUp, inUse;
@@ -70,7 +74,8 @@ struct OpExplanation {
   unsigned line = 0, column = 0;
   std::vector<Dim> dims;
   /// How often one call of the function runs the op. Branches, and loops with
-  /// run-time bounds, count as once and clear `runsAreKnown`.
+  /// run-time bounds, count as once and clear `runsAreKnown`. An op on
+  /// constants alone runs when compiling, and so never.
   double runs = 1;
   bool runsAreKnown = true;
   /// As a file of mappings takes it.
@@ -85,6 +90,8 @@ struct OpExplanation {
   int64_t lanes = 1;
   /// The name of the tensor instruction; empty if it uses none.
   std::string instruction;
+  /// Why it runs on a tensor machine's host; empty for any other op.
+  std::string hostReason;
   /// For one run.
   CostReport report;
   std::vector<RunnerUp> runnersUp;
@@ -97,20 +104,26 @@ struct Explanation {
     return sum([&](const CostReport &report) { return report.*figure; });
   }
 
+  /// An accelerator with buffers just large enough for every op.
+  Silicon getNeededSilicon() const;
+
   std::string file, function;
   /// The value of `--schedule`.
   std::string schedule;
   Machine machine;
   std::vector<OpExplanation> ops;
+  std::vector<Warning> warnings;
 };
 
 /// Maps `module` exactly as compiling it would. Failures are reported as
-/// diagnostics. The result's `file` is left for the caller to fill.
+/// diagnostics. The result's `file` and `warnings` are left to the caller.
 llvm::FailureOr<Explanation> explainProgram(mlir::ModuleOp module,
-                                            const CompileOptions &options);
+                                            const CompileOptions &options,
+                                            bool writesNests = true);
 
 void printAsText(const Explanation &explanation, llvm::raw_ostream &os);
 void printAsJSON(const Explanation &explanation, llvm::raw_ostream &os);
+void printAsCSV(const Explanation &explanation, llvm::raw_ostream &os);
 void printAsHTML(const Explanation &explanation, llvm::raw_ostream &os);
 
 } // namespace mdhc

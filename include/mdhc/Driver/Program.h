@@ -3,6 +3,7 @@
 #ifndef MDHC_DRIVER_PROGRAM_H
 #define MDHC_DRIVER_PROGRAM_H
 
+#include "mdhc/Driver/Warning.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/MLIRContext.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -16,14 +17,16 @@ class Program {
 public:
   explicit Program(llvm::raw_ostream &diagnostics);
 
-  /// Reads MLIR text (UTF-8, UTF-16 or UTF-32) or bytecode, once. The path "-"
-  /// is standard input.
+  /// Reads MLIR text (UTF-8, UTF-16 or UTF-32), bytecode or a network of
+  /// MAESTRO's, once. The path "-" is standard input.
   mlir::LogicalResult loadFile(llvm::StringRef path);
   mlir::LogicalResult loadBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer);
 
   mlir::ModuleOp getModule() const { return module.get(); }
   /// Whether loading failed for want of StableHLO.
   bool isStableHLO() const { return wasStableHLO; }
+  /// Those printed so far.
+  llvm::ArrayRef<Warning> getWarnings() const { return warnings; }
 
 private:
   void print(mlir::Location loc, llvm::StringRef kind, llvm::StringRef message);
@@ -34,6 +37,7 @@ private:
   std::shared_ptr<llvm::SourceMgr> sources;
   mlir::MLIRContext context;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::vector<Warning> warnings;
   bool wasStableHLO = false;
 };
 

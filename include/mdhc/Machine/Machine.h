@@ -13,11 +13,14 @@
 #include "llvm/Support/Error.h"
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace mdhc {
+
+struct Accelerator;
 
 /// A set of like units that work side by side.
 struct UnitLevel {
@@ -176,6 +179,9 @@ struct Machine {
   /// Set exactly for the CUDA and OpenCL back ends.
   std::optional<DeviceTraits> device;
   std::vector<TensorInstruction> instructions;
+  /// A chip that exists only as a model. All but `name` then describes its
+  /// host.
+  std::shared_ptr<const Accelerator> accelerator;
 
   /// These return null for an unknown name.
   const UnitLevel *findLevel(llvm::StringRef levelName) const;

@@ -31,6 +31,10 @@ struct TensorInstruction {
     /// As MLIR spells it; integers are signed.
     std::string type;
     std::vector<Digit> threads, elements;
+    /// On a tensor machine: the buffer that it is read from, and how long the
+    /// unit needs to take in a tile that it then holds; 0 if it holds none.
+    std::string memory;
+    int64_t loadCycles = 0;
 
     bool uses(const std::string &dim) const;
     int64_t countThreads() const;
@@ -46,6 +50,8 @@ struct TensorInstruction {
   bool lossy = false;
   /// Of all the units that share a multiprocessor.
   double pointsPerCycle = 1;
+  /// On a tensor machine, from the start of one to the start of the next.
+  int64_t issueCycles = 1;
   double latencyCycles = 1;
   double joulesPerPoint = 0;
   std::vector<Dim> dims;
@@ -53,6 +59,7 @@ struct TensorInstruction {
   std::vector<Operand> operands;
 
   const Operand &getAccumulator() const { return operands.back(); }
+  int64_t countPoints() const;
   /// The position in `dims`, or their number if there is none of that name.
   unsigned findDim(const std::string &dimName) const;
 };

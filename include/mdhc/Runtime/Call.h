@@ -59,6 +59,7 @@ struct Call {
 
   /// Where kernels and transfers go. They may still be under way on return.
   runtime::DeviceProgram *program = nullptr;
+  /// For a tensor machine, its simulator.
   void *stream = nullptr;
 };
 

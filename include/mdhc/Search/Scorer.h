@@ -3,11 +3,15 @@
 #ifndef MDHC_SEARCH_SCORER_H
 #define MDHC_SEARCH_SCORER_H
 
-#include "mdhc/Analysis/LoopNest.h"
+#include "mdhc/Analysis/Cost.h"
 
 #include <limits>
 
 namespace mdhc {
+
+/// The logarithm of the cycles times a power of the energy, plus a great deal
+/// if a buffer overflows.
+double scoreOnChip(const Cost &cost, double energyWeight);
 
 class Scorer {
 public:
@@ -17,7 +21,7 @@ public:
 
   /// The logarithm of the cycles, plus small charges for code and workspace.
   /// Where an extent is unknown, the mean over a small, a middling and a large
-  /// one.
+  /// one. On an array, the energy counts as much as the cycles.
   double score(const LoopNest &nest) const;
   /// The same, or kIllegal.
   double score(const mapping::Mapping &mapping) const;

@@ -31,6 +31,11 @@ std::vector<RankedMapping> rankMappings(const Problem &problem,
 /// many variants of an op.
 RankedMapping findGoodMapping(const Problem &problem, const Machine &machine);
 
+/// `sketch` with its open sizes filled in as well as the model can. If none are
+/// legal, they are all 1.
+mapping::Mapping fillOpenSizes(const Problem &problem, const Machine &machine,
+                               const mapping::Mapping &sketch);
+
 /// A legal mapping that may use any directive in any order, short of those that
 /// would be too slow or too large to test.
 mapping::Mapping drawRandomMapping(const Problem &problem,

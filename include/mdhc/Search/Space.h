@@ -40,6 +40,9 @@ public:
   using Point = llvm::SmallVector<uint8_t, 64>;
 
   Space(const Problem &problem, const Machine &machine);
+  /// The ways to fill in the open sizes of `sketch`.
+  Space(const Problem &problem, const Machine &machine,
+        const mapping::Mapping &sketch);
 
   /// How many values each parameter has.
   llvm::ArrayRef<uint8_t> getShape() const { return shape; }
@@ -66,6 +69,8 @@ public:
   static llvm::SmallString<128> getKey(const mapping::Mapping &mapping);
 
 private:
+  explicit Space(std::unique_ptr<Form> own);
+
   std::shared_ptr<const Form> form;
   llvm::SmallVector<uint8_t, 64> shape;
   llvm::SmallVector<unsigned> freeParameters;

@@ -15,6 +15,9 @@ def SchedulePass : Pass<"mdh-schedule"> {
     | `random:SEED` | Drawn from all legal mappings. |
     | a file | Ops take, in order, the next mapping whose names fit them, or the last such again. Ops that none fits are treated as for `auto`. |
 
+    Sizes that a mapping leaves open are filled in by the cost model. On a tensor
+    machine, a remark names each op that runs on the host.
+
     Where the model or a seed chooses, it also chooses `fuse` directives. An op
     that is then only computed in the tiles of others gets no plan of its own.
 

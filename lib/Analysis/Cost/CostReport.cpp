@@ -2,6 +2,7 @@
 
 #include "mdhc/Analysis/CostReport.h"
 
+#include "Accelerator/Chip.h"
 #include "Coefficients.h"
 #include "Estimate.h"
 #include "llvm/ADT/Twine.h"
@@ -119,7 +120,7 @@ void Reporter::describeWork() {
   report.spilledRegisters = estimate.issue.spilledRegisters;
   report.laneUtilization =
       countLanes(BitSet::from(0)) /
-      (nest.tensorTile ? countPoints(*nest.tensorTile->instruction)
+      (nest.tensorTile ? nest.tensorTile->instruction->countPoints()
                        : nest.numLanes);
   double tiles = 1;
   for (unsigned loop : geometry.band)
@@ -374,5 +375,7 @@ CostReport Reporter::build() {
 
 CostReport mdhc::reportCost(const Problem &problem, const LoopNest &nest,
                             const Machine &machine) {
+  if (nest.isOnAccelerator())
+    return reportChipCost(problem, nest, *machine.accelerator);
   return Reporter(problem, nest, machine).build();
 }

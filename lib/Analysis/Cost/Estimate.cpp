@@ -2,6 +2,7 @@
 
 #include "Estimate.h"
 
+#include "Accelerator/Chip.h"
 #include "Coefficients.h"
 #include "mdhc/Analysis/Packing.h"
 
@@ -89,5 +90,7 @@ Estimate::Estimate(const Problem &problem, const LoopNest &nest,
 
 Cost mdhc::estimateCost(const Problem &problem, const LoopNest &nest,
                         const Machine &machine) {
+  if (nest.isOnAccelerator())
+    return reportChipCost(problem, nest, *machine.accelerator).cost;
   return Estimate(problem, nest, machine).cost;
 }

@@ -13,18 +13,26 @@ using namespace mlir;
 using namespace mdhc;
 using namespace mdhc::detail;
 
+static std::string number(llvm::StringRef name, size_t index, size_t count) {
+  return count == 1 ? name.str() : (name + " " + llvm::Twine(index)).str();
+}
+
+std::string mdhc::detail::getOutputName(const Problem &problem, size_t index) {
+  return number("result", index, problem.outputs.size());
+}
+
+std::string mdhc::detail::getResultInputName(const Problem &problem,
+                                             size_t index) {
+  return number("init or finish", index, problem.resultInputs.size());
+}
+
 std::string Stream::getName(const Problem &problem) const {
-  auto number = [&](llvm::StringRef name, ArrayRef<Problem::Access> all) {
-    return all.size() == 1
-               ? name.str()
-               : (name + " " + llvm::Twine(access - all.begin())).str();
-  };
   if (role == Role::Accumulator)
     return "acc";
   if (role == Role::Output)
-    return number("result", problem.outputs);
+    return getOutputName(problem, access - problem.outputs.begin());
   if (role == Role::ResultInput)
-    return number("init or finish", problem.resultInputs);
+    return getResultInputName(problem, access - problem.resultInputs.begin());
   return access->name;
 }
 

@@ -13,6 +13,10 @@ struct Pieces {
   double size, count;
 };
 
+/// What reports call one of `Problem::outputs`, and one of `resultInputs`.
+std::string getOutputName(const Problem &problem, size_t index);
+std::string getResultInputName(const Problem &problem, size_t index);
+
 /// An array as the loops between two positions use it.
 struct Stream {
   enum class Role : uint8_t {

@@ -5,4 +5,5 @@ mdhc_add_library(MDHCHostLowering
   EntryPoint.cpp
   HostFunction.cpp
   RoutineCalls.cpp
-  LINK MDHCTAMDialect)
+  Simulation.cpp
+  LINK MDHCTISDialect MDHCTAMDialect)

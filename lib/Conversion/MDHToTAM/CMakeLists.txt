@@ -4,6 +4,7 @@ mdhc_add_library(MDHCMDHToTAM
   Decomposer.cpp
   FusedTiles.cpp
   MDHToTAM.cpp
+  Offloader.cpp
   Outputs.cpp
   Prefetcher.cpp
   Restriction.cpp
@@ -11,6 +12,7 @@ mdhc_add_library(MDHCMDHToTAM
   Scratch.cpp
   Stages.cpp
   TensorStep.cpp
+  TileBox.cpp
   TupleCombiner.cpp
   Views.cpp
   LINK MDHCAnalysis MDHCTAMUtils)

@@ -67,6 +67,9 @@ public:
   /// The tile's first point, relative to the tile at position `origin`.
   llvm::SmallVector<LaneIndex> getPoint(unsigned origin = 0);
   const LaneIndex &getSize(unsigned dim) const { return tiles[dim].size; }
+  llvm::SmallVector<LaneIndex> getSizes() const {
+    return llvm::to_vector(llvm::map_range(tiles, std::mem_fn(&Tile::size)));
+  }
   const LaneIndex &getExtent(unsigned dim) const { return extents[dim]; }
   /// The size that no tile at `position` exceeds.
   LaneIndex getMaxSize(unsigned dim, unsigned position) const;

@@ -2,6 +2,7 @@
 
 #include "Decomposer.h"
 #include "FusedTiles.h"
+#include "Offloader.h"
 #include "mdhc/Analysis/Legality.h"
 #include "mdhc/Conversion/MDHToTAM/Passes.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
@@ -69,18 +70,20 @@ static void allowMultiplyAdds(mdh::HomOp op, const Problem &problem) {
 }
 
 /// Whether `nest` can run. An empty reduction makes no contribution, and so
-/// cannot write outputs that hold its total.
+/// cannot write outputs that hold its total. A tensor machine gets no op
+/// without points.
 static Value canRun(LaneBuilder &scalar, mdh::HomOp op, const Problem &problem,
                     const LoopNest &nest) {
   if (llvm::is_contained(nest.extents, 0))
     return scalar.constant(scalar.builder.getBoolAttr(false));
-  if (nest.folds.empty() || nest.folds.back().kind != Fold::Kind::InOutput)
+  if (!nest.offload &&
+      (nest.folds.empty() || nest.folds.back().kind != Fold::Kind::InOutput))
     return {};
   Value nonEmpty;
-  SmallVector<OpFoldResult> extents = op.getMixedExtents();
-  for (unsigned dim : problem.groups.front().dims)
-    if (auto extent = dyn_cast<Value>(extents[dim]))
-      nonEmpty = scalar.both(nonEmpty, scalar.isLess(0, extent));
+  for (auto [dim, extent] : llvm::enumerate(op.getMixedExtents()))
+    if (isa<Value>(extent) &&
+        (nest.offload || problem.groups.front().dims.contains(dim)))
+      nonEmpty = scalar.both(nonEmpty, scalar.isLess(0, cast<Value>(extent)));
   return nonEmpty;
 }
 
@@ -119,7 +122,10 @@ static void decomposeAlone(mdh::HomOp op, const Problem &problem,
   LaneBuilder scalar(builder, op.getLoc(), 1);
   scalar.ifThen(
       canRun(scalar, op, problem, nest),
-      [&] { emitLoopNest(builder, op, problem, nest, machine); },
+      [&] {
+        (nest.offload ? emitOffload : emitLoopNest)(builder, op, problem, nest,
+                                                    machine);
+      },
       [&] {
         emitLoopNest(builder, op, problem,
                      std::get<LoopNest>(buildLoopNest(

@@ -2,8 +2,8 @@
 
 #include "Views.h"
 
+#include "TileBox.h"
 #include "mdhc/Dialect/MDH/IR/IndexMaps.h"
-#include "mdhc/Dialect/TAM/IR/TAM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -251,71 +251,17 @@ static void stretchHalos(LaneBuilder &lanes, const FlatView &source,
     if (pivot == sizes.size() ||
         !dependsOnlyOnSum(source, window, pivot, sizes.size()))
       continue;
-    LaneIndex span = 1;
-    for (unsigned dim : dims) {
-      span =
-          lanes.add(span, lanes.mul(lanes.sub(sizes[dim], 1), (*factors)[dim]));
-      sizes[dim] = 1;
-    }
-    sizes[pivot] = span;
+    stretch(lanes, {pivot, *factors}, sizes);
   }
 }
 
 void StagedTile::emitCopy(Cursor &cursor, const FlatView &source,
                           const FlatView &target) {
-  LaneBuilder &lanes = cursor.lanes;
-  OpBuilder &builder = lanes.builder;
-  MLIRContext *context = builder.getContext();
-  unsigned rank = stage.tile.size();
-  SmallVector<LaneIndex> tile;
-  for (unsigned dim = 0; dim < rank; ++dim)
-    tile.push_back(cursor.getSize(dim));
-  stretchHalos(lanes, source, stage.layout, tile);
-
-  SmallVector<Value> sizes;
-  SmallVector<AffineExpr> inTile(rank, getAffineConstantExpr(0, context));
-  for (unsigned dim : source.dimOrder) {
-    if (tile[dim].getConstant() == 1)
-      continue;
-    inTile[dim] = getAffineDimExpr(sizes.size(), context);
-    sizes.push_back(lanes.materialize(tile[dim]));
-  }
-
-  // The copy's maps share one list of symbols.
-  FlatView shared;
-  auto translate = [&](const FlatView &view, ArrayRef<AffineExpr> exprs) {
-    SmallVector<AffineExpr> dims = inTile, symbols;
-    SmallVector<LaneIndex> start = cursor.getPoint(view.origin);
-    for (unsigned dim : source.dimOrder)
-      dims[dim] = dims[dim] + shared.refer(start[dim], context);
-    for (const LaneIndex &symbol : view.symbols)
-      symbols.push_back(shared.refer(symbol, context));
-    return llvm::map_to_vector(exprs, [&](AffineExpr expr) {
-      return expr.replaceDimsAndSymbols(dims, symbols);
-    });
-  };
-  auto from = llvm::to_vector(source.guards);
-  from.push_back(source.address);
-  from = translate(source, from);
-  AffineExpr to = translate(target, target.address)[0];
-
-  unsigned numSymbols = shared.symbols.size();
-  auto toMap = [&](AffineExpr expr) {
-    return AffineMap::get(sizes.size(), numSymbols, expr);
-  };
-  AffineMap sourceMap = toMap(from.pop_back_val());
-  IntegerSetAttr guard;
-  if (!from.empty())
-    guard = IntegerSetAttr::get(IntegerSet::get(
-        sizes.size(), numSymbols, from, SmallVector<bool>(from.size(), false)));
-  SmallVector<Value> symbols =
-      llvm::map_to_vector(shared.symbols, [&](const LaneIndex &symbol) {
-        return lanes.materialize(symbol);
-      });
-  tam::CopyOp::create(builder, lanes.loc, source.buffer, target.buffer, sizes,
-                      symbols, sourceMap, toMap(to), guard,
-                      guard ? source.padding : TypedAttr(), stage.memory->name,
-                      stage.numUnits, /*async=*/stage.depth > 1);
+  SmallVector<LaneIndex> tile = cursor.getSizes();
+  stretchHalos(cursor.lanes, source, stage.layout, tile);
+  TileBox(cursor, tile, source.dimOrder.getArrayRef())
+      .emitCopy(source, target, stage.memory->name, stage.numUnits,
+                /*isAsync=*/stage.depth > 1);
 }
 
 void StagedTile::fill(Cursor &cursor, const FlatView &source,

@@ -5,6 +5,7 @@
 #include "StreamingStores.h"
 #include "mdhc/Conversion/Host/BufferPlan.h"
 #include "mdhc/Conversion/Host/HostFunction.h"
+#include "mdhc/Conversion/Host/Simulation.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 #include "mdhc/Runtime/Call.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -42,6 +43,10 @@ static LogicalResult verifyLowerable(Operation *op) {
   };
   if (isa<tam::CopyOp, tam::CombineOp>(op))
     return refuse() << "is left; run 'tam-expand' first";
+  if (isa<tam::OffloadOp>(op))
+    return refuse() << "is left; run 'convert-tam-to-tis' first";
+  if (auto launch = dyn_cast<tis::LaunchOp>(op))
+    return verifyLaunch(launch);
   if (auto instruction = dyn_cast<tam::InstructionOp>(op))
     return refuse() << "asks for " << instruction.getInstructionAttr()
                     << ", but the CPU back end has no tensor instructions; use "
@@ -159,6 +164,8 @@ static void buildRelease(ImplicitLocOpBuilder &builder, const EntryPoint &,
 static void lowerBody(func::FuncOp function, const EntryPoint &entry) {
   for (tam::ParallelOp loop : collect<tam::ParallelOp>(function))
     lowerParallel(loop, entry);
+  for (tis::LaunchOp launch : collect<tis::LaunchOp>(function))
+    lowerLaunch(launch, entry);
   llvm::for_each(collect<memref::AllocaOp>(function), hoistAlloca);
   secureStreamingStores(function);
 }

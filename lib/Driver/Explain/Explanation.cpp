@@ -1,11 +1,14 @@
 //===- Explanation.cpp - Gathering a program's mappings and costs ---------===//
 
+#include "Format.h"
 #include "Parts.h"
 #include "mdhc/Analysis/Legality.h"
+#include "mdhc/Analysis/Offload.h"
 #include "mdhc/Dialect/Mapping/IR/MappingFile.h"
 #include "mdhc/Dialect/Utils/Target.h"
 #include "mdhc/Search/Database.h"
 #include "mdhc/Search/Rankings.h"
+#include "mdhc/Search/Sketches.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -28,6 +31,15 @@ double Explanation::sum(
   for (const OpExplanation &op : ops)
     total += op.runs * getFigure(op.report);
   return total;
+}
+
+Silicon Explanation::getNeededSilicon() const {
+  SmallVector<double> needed(machine.accelerator->memories.size());
+  for (const OpExplanation &op : ops)
+    if (op.report.chip)
+      for (auto [bytes, level] : llvm::zip_equal(needed, op.report.levels))
+        bytes = std::max(bytes, level.bufferBytes);
+  return machine.accelerator->getSilicon(needed);
 }
 
 namespace {
@@ -64,11 +76,16 @@ private:
     if (std::optional<Origin> fixed = getFixedOrigin())
       return *fixed;
     for (const mapping::FilePlan &filePlan : filePlans)
-      if (!mapping::findMismatch(filePlan.plan, op))
+      if (std::string reason;
+          filePlan.namesRoles
+              ? findSketch(filePlan, op, machine, reason).has_value()
+              : !mapping::findMismatch(filePlan.plan, op))
         return Origin::File;
     if (mapping::getPlan(op))
       return Origin::Program;
-    return lookUpTunedMapping(op, machine) ? Origin::Database : Origin::Model;
+    return !machine.accelerator && lookUpTunedMapping(op, machine)
+               ? Origin::Database
+               : Origin::Model;
   }
 
   StringRef schedule;
@@ -88,16 +105,22 @@ static void locate(mdh::HomOp op, OpExplanation &explained) {
   }
 }
 
-static void countRuns(mdh::HomOp op, OpExplanation &explained) {
+std::pair<double, bool> explain::countRuns(mdh::HomOp op,
+                                           const ConstantAnalysis &constants) {
+  if (!op.hasBufferSemantics() && constants.isConstant(op.getResult(0)))
+    return {0, true};
+  double runs = 1;
+  bool isKnown = true;
   for (Operation *parent = op->getParentOp(); !isa<func::FuncOp>(parent);
        parent = parent->getParentOp()) {
     auto loop = dyn_cast<LoopLikeOpInterface>(parent);
     if (std::optional<APInt> trips =
             loop ? loop.getStaticTripCount() : std::nullopt)
-      explained.runs *= trips->roundToDouble();
+      runs *= trips->roundToDouble();
     else
-      explained.runsAreKnown = false;
+      isKnown = false;
   }
+  return {runs, isKnown};
 }
 
 static void listDims(mdh::HomOp op, const Problem &problem,
@@ -119,15 +142,17 @@ static void listDims(mdh::HomOp op, const Problem &problem,
 static OpExplanation describe(mdh::HomOp op, mapping::PlanAttr plan,
                               const Problem &problem, const LoopNest &nest,
                               const CostReport &report, const Machine &machine,
-                              ArrayRef<FuseLine> fuses = {}) {
+                              ArrayRef<FuseLine> fuses = {},
+                              bool writesNest = true) {
   OpExplanation explained{.mapping = getMappingText(plan),
-                          .nest = writeNest(op, problem, nest, machine, fuses),
                           .lanes = nest.numLanes,
                           .report = report};
+  if (writesNest)
+    explained.nest = writeNest(op, problem, nest, machine, fuses);
   if (nest.tensorTile)
     explained.instruction = nest.tensorTile->instruction->name;
   locate(op, explained);
-  listDims(op, Problem(op), explained);
+  listDims(op, nest.isOnAccelerator() ? problem : Problem(op), explained);
   return explained;
 }
 
@@ -146,6 +171,38 @@ static LogicalResult explainOp(mdh::HomOp op, const Machine &machine,
   if (explained.runnersUp.size() > kNumRunnersUp)
     explained.runnersUp.resize(kNumRunnersUp);
   return success();
+}
+
+static void warnOfOverflows(mdh::HomOp op, const CostReport &report,
+                            const Accelerator &chip) {
+  for (auto [memory, level] : llvm::zip_equal(chip.memories, report.levels)) {
+    if (level.bufferBytes <= memory.capacityBytes)
+      continue;
+    auto parts = llvm::map_range(level.operands, [](const OperandUse &use) {
+      return formatNumber(use.bufferBytes) + " for " + use.name;
+    });
+    (emitWarning(op.getLoc())
+     << "the mapping overflows buffer '" << memory.name << "': it needs "
+     << formatNumber(level.bufferBytes) << " bytes (" << llvm::join(parts, ", ")
+     << "), and there are " << formatNumber(memory.capacityBytes))
+            .attachNote(op.getLoc())
+        << "use smaller tiles, or a larger buffer; the figures are for one "
+           "that is large enough";
+  }
+}
+
+/// An architect who gives the mappings wants their figures, and has no time for
+/// a search.
+static LogicalResult explainGivenOp(mdh::HomOp op, const Machine &machine,
+                                    bool writesNest,
+                                    std::vector<OpExplanation> &ops) {
+  Problem problem(op);
+  FailureOr<LoopNest> nest = checkMapping(op, problem, machine, op.getLoc());
+  if (succeeded(nest))
+    ops.push_back(describe(op, mapping::getPlan(op), problem, *nest,
+                           reportCost(problem, *nest, machine), machine,
+                           /*fuses=*/{}, writesNest));
+  return nest;
 }
 
 /// Lists the producers, and then the root.
@@ -171,8 +228,29 @@ static LogicalResult explainGroup(mdh::HomOp root, const Machine &machine,
   return success();
 }
 
+/// Whether no pass would change `module`: it is one function of ops that have
+/// whole mappings, and do not feed one another. An architect's network is.
+static bool isSettled(ModuleOp module, const CompileOptions &options) {
+  auto function = llvm::hasSingleElement(*module.getBody())
+                      ? dyn_cast<func::FuncOp>(module.getBody()->front())
+                      : nullptr;
+  if (!function || !function.isPublic() || !function.getBody().hasOneBlock() ||
+      options.schedule != "auto" || !options.function.empty() ||
+      !options.shapeHints.empty() || options.configurePassManager)
+    return false;
+  return llvm::all_of(function.front().without_terminator(), [](Operation &op) {
+    auto hom = dyn_cast<mdh::HomOp>(op);
+    mapping::PlanAttr plan = hom ? mapping::getPlan(hom) : nullptr;
+    return plan && !op.use_empty() &&
+           llvm::all_of(op.getOperands(), llvm::IsaPred<BlockArgument>) &&
+           llvm::none_of(*mapping::resolve(plan, hom, nullptr),
+                         mapping::hasOpenSizes);
+  });
+}
+
 FailureOr<Explanation> mdhc::explainProgram(ModuleOp module,
-                                            const CompileOptions &options) {
+                                            const CompileOptions &options,
+                                            bool writesNests) {
   FailureOr<Machine> machine =
       resolveTarget(*module.getContext(), options.target, options.threads);
   if (failed(machine))
@@ -192,11 +270,13 @@ FailureOr<Explanation> mdhc::explainProgram(ModuleOp module,
     return options.configurePassManager ? options.configurePassManager(pm)
                                         : success();
   };
-  if (failed(lowerToStage(module, Stage::Mapped, tracked)))
+  bool skipsPasses = machine->accelerator && isSettled(module, options);
+  if (!skipsPasses && failed(lowerToStage(module, Stage::Mapped, tracked)))
     return failure();
 
   Explanation explanation{.schedule = options.schedule, .machine = *machine};
   CostAnalysis costs(module);
+  ConstantAnalysis constants(module);
   // Some will turn out to be one mapping, written in several ways.
   Rankings rankings(*machine, 3 * kNumRunnersUp);
   for (auto function : module.getOps<func::FuncOp>()) {
@@ -206,8 +286,12 @@ FailureOr<Explanation> mdhc::explainProgram(ModuleOp module,
     std::vector<OpExplanation> &ops = explanation.ops;
     for (mdh::HomOp op : mapping::findWholeOps(function)) {
       size_t first = ops.size();
+      Origin origin =
+          origins.lookup_or(op, skipsPasses ? Origin::Program : Origin::Model);
       if (failed(mapping::fusesProducers(mapping::getPlan(op))
                      ? explainGroup(op, *machine, ops)
+                 : machine->accelerator && origin != Origin::Model
+                     ? explainGivenOp(op, *machine, writesNests, ops)
                      : explainOp(op, *machine, costs, rankings, ops)))
         return failure();
       for (OpExplanation &explained : llvm::drop_begin(ops, first)) {
@@ -215,9 +299,15 @@ FailureOr<Explanation> mdhc::explainProgram(ModuleOp module,
           return emitError(op.getLoc())
                  << "this op has too many points to predict its time; give "
                     "smaller extents, or likely ones with --shape";
-        countRuns(op, explained);
+        std::tie(explained.runs, explained.runsAreKnown) =
+            countRuns(op, constants);
+        if (const Accelerator *chip = machine->accelerator.get()) {
+          if (!explained.report.chip)
+            explained.hostReason = explainHosting(Problem(op), *chip);
+          else if (explained.runs > 0)
+            warnOfOverflows(op, explained.report, *chip);
+        }
         // The database holds single ops.
-        Origin origin = origins.lookup_or(op, Origin::Model);
         explained.origin = origin == Origin::Database && explained.isInGroup
                                ? Origin::Model
                                : origin;

@@ -8,6 +8,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Unicode.h"
 
+#include <charconv>
 #include <cmath>
 
 using namespace llvm;
@@ -47,6 +48,10 @@ std::string explain::formatBytes(double bytes) {
   return formatv("{0} {1}", formatNumber(bytes), kUnits[unit]);
 }
 
+std::string explain::formatArea(double squareMicrons) {
+  return formatNumber(squareMicrons / 1e6) + " mm2";
+}
+
 std::string explain::formatPercent(double share) {
   double tenths = std::round(share * 1000);
   if (tenths == 0 && share > 0)
@@ -74,4 +79,29 @@ std::string explain::makePrintable(StringRef text) {
     text = text.drop_front(piece.size());
   }
   return printable;
+}
+
+void explain::printCSVRow(ArrayRef<std::string> cells, raw_ostream &os) {
+  interleave(
+      cells, os,
+      [&](StringRef cell) {
+        std::string text = makePrintable(cell);
+        if (double number = 0;
+            StringRef(text).ltrim().find_first_of("=+-@") == 0 &&
+            !to_float(text, number))
+          text.insert(0, "'");
+        if (text.find_first_of(",\"") == std::string::npos)
+          os << text;
+        else
+          os << '"' << join(split(text, '"'), "\"\"") << '"';
+      },
+      ",");
+  os << "\n";
+}
+
+std::string explain::formatExactly(double value) {
+  if (std::abs(value) < 0x1p63 && value == std::round(value))
+    return itostr(value);
+  char digits[32];
+  return {digits, std::to_chars(digits, std::end(digits), value).ptr};
 }

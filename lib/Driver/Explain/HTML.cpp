@@ -101,6 +101,7 @@ public:
   void run();
 
 private:
+  void printWarnings();
   void printCharts();
   void printOp(size_t number, const OpExplanation &op);
   void printRunnersUp(const OpExplanation &op);
@@ -160,23 +161,47 @@ void PagePrinter::printBars(ArrayRef<Bar> bars,
   os << "</div>\n";
 }
 
+void PagePrinter::printWarnings() {
+  if (explanation.warnings.empty())
+    return;
+  os << "<details><summary><b>"
+     << formatCount(explanation.warnings.size(), "warning")
+     << "</b></summary><ul>\n";
+  for (const Warning &warning : explanation.warnings)
+    printElement("li", warning.place + ": " + warning.message);
+  os << "</ul></details>\n";
+}
+
 void PagePrinter::printCharts() {
+  // An accelerator's charts leave out its host.
+  auto sum = [&](function_ref<double(const CostReport &)> getFigure) {
+    return explanation.sum([&](const CostReport &report) {
+      return isCharted(explanation, report) ? getFigure(report) : 0;
+    });
+  };
   SmallVector<Bar> traffic,
       energy = {
-          {"computing", "peak", explanation.sum(&CostReport::computeJoules)}};
-  for (auto [index, memory] : enumerate(explanation.machine.memories)) {
-    traffic.push_back({memory.name, getColourClass(index),
-                       explanation.sum([&](const CostReport &report) {
-                         return report.levels[index].readBytes +
-                                report.levels[index].writtenBytes;
-                       })});
-    energy.push_back({memory.name, getColourClass(index),
-                      explanation.sum([&](const CostReport &report) {
-                        return report.levels[index].joules;
-                      })});
+          {"computing", "peak", sum(std::mem_fn(&CostReport::computeJoules))}};
+  for (auto [index, memory] : enumerate(listCeilings(explanation.machine))) {
+    traffic.push_back(
+        {memory.name, getColourClass(index), sum([&](const CostReport &report) {
+           return report.levels[index].readBytes +
+                  report.levels[index].writtenBytes;
+         })});
+    energy.push_back(
+        {memory.name, getColourClass(index), sum([&](const CostReport &report) {
+           return report.levels[index].joules;
+         })});
   }
+  if (const Accelerator *chip = explanation.machine.accelerator.get();
+      chip && chip->isArray())
+    energy.push_back({"networks", "plain", sum([](const CostReport &report) {
+                        return sum_of(
+                            map_range(report.chip->networks,
+                                      std::mem_fn(&NetworkReport::joules)));
+                      })});
   energy.push_back(
-      {"idle power", "plain", explanation.sum(&CostReport::idleJoules)});
+      {"idle power", "plain", sum(std::mem_fn(&CostReport::idleJoules))});
 
   os << "<div class='charts'><section><h2>Roofline</h2>\n";
   printRoofline(explanation, os);
@@ -238,7 +263,7 @@ void PagePrinter::printOp(size_t number, const OpExplanation &op) {
     printNote(kAccessesLegend);
   }
   os << "<h3>Limits</h3>\n";
-  printTable(tabulateLimits(op.report, explanation.machine));
+  printTable(tabulateLimits(op.report));
   printNote(kLimitsLegend);
   os << "<h3>Runners-up</h3>\n";
   printRunnersUp(op);
@@ -254,6 +279,7 @@ void PagePrinter::run() {
   printNote(describeCaveats(explanation));
   if (!explanation.ops.empty()) {
     printFacts(listTotals(explanation));
+    printWarnings();
     printCharts();
     os << "<h2>Ops</h2>\n";
     printTable(tabulateOps(explanation), /*linksToOps=*/true);

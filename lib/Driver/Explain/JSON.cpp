@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "llvm/Support/JSON.h"
+#include "Format.h"
 #include "mdhc/Driver/Explanation.h"
 
 #include <cmath>
@@ -19,8 +20,8 @@ static constexpr int kVersion = 1;
 static constexpr StringLiteral kOrigins[] = {"program", "file",  "database",
                                              "model",   "naive", "random"};
 static constexpr StringLiteral kExtentSources[] = {"constant", "hint", "guess"};
-static constexpr StringLiteral kVerdicts[] = {"slower", "tie", "code_size",
-                                              "other_sizes", "preferred"};
+static constexpr StringLiteral kVerdicts[] = {
+    "slower", "tie", "code_size", "other_sizes", "preferred", "energy"};
 
 namespace {
 class JSONPrinter {
@@ -36,6 +37,10 @@ private:
   void print(const OperandUse &use);
   void print(const KernelReport &kernel);
   void print(const AccessReport &access);
+  void print(const ChipReport &chip);
+  void print(const NetworkReport &network);
+  void print(const Warning &warning);
+  void printAccelerator(const Explanation &explanation);
   void print(const Limit &limit);
   void print(const RunnerUp &runnerUp);
   void print(const RunnerUp::Difference &difference);
@@ -57,15 +62,17 @@ private:
     });
   }
   void text(StringRef key, StringRef value) {
-    out.attribute(key,
-                  json::isUTF8(value) ? value.str() : json::fixUTF8(value));
+    out.attribute(key, json::isUTF8(value) ? json::Value(value)
+                                           : json::fixUTF8(value));
   }
   void textOrNull(StringRef key, StringRef value) {
     value.empty() ? out.attribute(key, nullptr) : text(key, value);
   }
   /// JSON has no infinity.
   void number(StringRef key, double value) {
-    out.attribute(key, std::isfinite(value) ? json::Value(value) : nullptr);
+    out.attributeBegin(key);
+    out.rawValue(std::isfinite(value) ? explain::formatExactly(value) : "null");
+    out.attributeEnd();
   }
   void count(StringRef key, double value) {
     if (std::abs(value) < 0x1p63)
@@ -135,6 +142,27 @@ void JSONPrinter::print(const KernelReport &kernel) {
   list("accesses", kernel.accesses);
 }
 
+void JSONPrinter::print(const NetworkReport &network) {
+  text("level", network.level);
+  count("bytes", network.bytes);
+  number("energy_joules", network.joules);
+  number("peak_bytes_per_cycle", network.peakBytesPerCycle);
+  number("mean_bytes_per_cycle", network.meanBytesPerCycle);
+}
+
+void JSONPrinter::print(const ChipReport &chip) {
+  number("busy_units", chip.busyUnits);
+  number("utilization", chip.utilization);
+  number("area_um2", chip.squareMicrons);
+  number("power_watts", chip.watts);
+  list("networks", chip.networks);
+}
+
+void JSONPrinter::print(const Warning &warning) {
+  textOrNull("place", warning.place);
+  text("message", warning.message);
+}
+
 void JSONPrinter::print(const Limit &limit) {
   text("name", limit.name);
   number("cycles", limit.cycles);
@@ -184,6 +212,7 @@ void JSONPrinter::print(const OpExplanation &op) {
   number("predicted_seconds", report.seconds);
   number("cycles", report.cost.cycles);
   number("energy_joules", report.joules);
+  number("energy_mac_units", report.chip ? report.chip->macUnits : NAN);
   number("compute_energy_joules", report.computeJoules);
   number("idle_energy_joules", report.idleJoules);
   number("peak_operations_per_second", report.peakOperationsPerSecond);
@@ -196,11 +225,33 @@ void JSONPrinter::print(const OpExplanation &op) {
     out.attributeObject("kernel", [&] { print(*report.kernel); });
   else
     out.attribute("kernel", nullptr);
+  if (report.chip)
+    out.attributeObject("accelerator", [&] { print(*report.chip); });
+  else
+    out.attribute("accelerator", nullptr);
+  textOrNull("host_reason", op.hostReason);
   text("bottleneck", report.limits.front().name);
   list("limits", report.limits);
   list("levels", report.levels);
   list("loop_nest", op.nest);
   list("runners_up", op.runnersUp);
+}
+
+void JSONPrinter::printAccelerator(const Explanation &explanation) {
+  const Accelerator &chip = *explanation.machine.accelerator;
+  Silicon needed = explanation.getNeededSilicon();
+  number("clock_hertz", chip.clockHz);
+  number("units", chip.countMultipliers());
+  number("cycles", explanation.sum([](const CostReport &report) {
+    return report.chip ? report.cost.cycles : 0;
+  }));
+  number("energy_mac_units", explanation.sum([](const CostReport &report) {
+    return report.chip ? report.chip->macUnits : 0;
+  }));
+  number("area_um2", chip.getSilicon().squareMicrons);
+  number("power_watts", chip.getSilicon().watts);
+  number("needed_area_um2", needed.squareMicrons);
+  number("needed_power_watts", needed.watts);
 }
 
 void JSONPrinter::print(const Explanation &explanation) {
@@ -216,6 +267,12 @@ void JSONPrinter::print(const Explanation &explanation) {
     number("predicted_seconds", explanation.sum(&CostReport::seconds));
     number("energy_joules", explanation.sum(&CostReport::joules));
     count("macs", explanation.sum(&CostReport::macs));
+    if (explanation.machine.accelerator)
+      out.attributeObject("accelerator",
+                          [&] { printAccelerator(explanation); });
+    else
+      out.attribute("accelerator", nullptr);
+    list("warnings", explanation.warnings);
     list("ops", explanation.ops);
   });
 }

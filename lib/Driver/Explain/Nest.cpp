@@ -7,6 +7,7 @@
 
 #include "Format.h"
 #include "Parts.h"
+#include "mdhc/Analysis/Offload.h"
 #include "mdhc/Analysis/Packing.h"
 #include "mdhc/Dialect/MDH/IR/IndexSyntax.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -55,6 +56,7 @@ public:
   std::vector<NestLine> run();
 
 private:
+  void writeArray();
   void writeFuses(unsigned position);
   void write(unsigned position, const Flow &flow);
   void writeLoop(unsigned index, BitSet liveLoops);
@@ -298,6 +300,10 @@ void NestWriter::writeLoop(unsigned index, BitSet liveLoops) {
     notes[0] += describeUnits(index);
     break;
   }
+  if (nest.array && nest.array->dealtLoops.contains(index)) {
+    prefix = "parallel ";
+    notes = {formatCount(span.trips, "tile") + ", one for each unit or group"};
+  }
   if (!nest.isInKernel(index + 1) && nest.isOnDevice() &&
       !nest.gridLoops.contains(index))
     notes[0] += ", on the host";
@@ -359,6 +365,8 @@ std::string NestWriter::describeSlots(const Fold &fold) const {
 }
 
 std::string NestWriter::describeHome(const Fold &fold) const {
+  if (nest.offload)
+    return nest.tensorTile->instruction->getAccumulator().memory;
   if (nest.fitsRegisters(fold) && fold.home == Home::Private)
     return fold.ownerLoops.empty() ? "registers" : "each thread's registers";
   if (fold.home == Home::Scratchpad)
@@ -372,10 +380,13 @@ std::string NestWriter::describeTensorTile() const {
   const TensorTile &tile = *nest.tensorTile;
   SmallVector<std::string> sizes;
   for (auto [role, dim] : llvm::zip_equal(tile.instruction->dims, tile.dims))
-    sizes.push_back(
-        formatv("{0} of {1}", role.extent, getMergedName(problem, nest, dim)));
-  return formatv("each {0} runs {1} on {2}:", tile.instruction->level,
-                 tile.instruction->name, join(sizes, ", "));
+    if (dim != TensorTile::kNoDim)
+      sizes.push_back(formatv("{0} of {1}", role.extent,
+                              getMergedName(problem, nest, dim)));
+  return formatv(
+      "{0} runs {1} on {2}:",
+      nest.offload ? "the tensor unit" : "each " + tile.instruction->level,
+      tile.instruction->name, sizes.empty() ? "one point" : join(sizes, ", "));
 }
 
 void NestWriter::writeFold(unsigned index, Flow flow) {
@@ -523,7 +534,41 @@ void NestWriter::write(unsigned position, const Flow &flow) {
   write(position + 1, flow);
 }
 
+/// An array sums wherever its partial results meet, so no fold is shown.
+void NestWriter::writeArray() {
+  const ArrayPlan &plan = *nest.array;
+  const Accelerator &chip = *machine.accelerator;
+  for (unsigned position = 0; position <= nest.loops.size(); ++position) {
+    for (const ArrayPlan::Stage &stage : plan.stages)
+      if (stage.position == position)
+        addLine(formatv("keep this tile of {0} in {1}",
+                        stage.operand == mapping::Stage::kAccumulator
+                            ? "acc"
+                            : problem.inputs[stage.operand].name,
+                        chip.memories[stage.memory].name),
+                {"in " + formatCount(stage.depth, "buffer")});
+    for (const ArrayPlan::Tier &tier : plan.tiers)
+      if (tier.end == position)
+        addLine(formatv("one step of {0} '{1}' {2}", tier.numUnits,
+                        chip.levels[tier.level].name,
+                        &tier != &plan.tiers.back() &&
+                                (&tier)[1].level == tier.level
+                            ? "group(s)"
+                            : "unit(s)"),
+                {"inputs arrive, and results leave"});
+    if (position < nest.loops.size())
+      writeLoop(position, BitSet::from(0));
+  }
+  addLine(problem.groups.empty() ? getOutputs() + " = " + getBody()
+                                 : combine(problem.groups.back().combiner,
+                                           getOutputs(), getBody()));
+}
+
 std::vector<NestLine> NestWriter::run() {
+  if (nest.array) {
+    writeArray();
+    return std::move(lines);
+  }
   unsigned numFolds = nest.folds.size();
   writeFuses(0);
   write(0,

@@ -5,11 +5,16 @@
 
 #include "mdhc/Analysis/CostAnalysis.h"
 #include "mdhc/Driver/Explanation.h"
+#include "mdhc/Transforms/Constants/Constants.h"
 
 namespace mdhc::explain {
 
 /// As a file of mappings takes it.
 std::string getMappingText(mapping::PlanAttr plan);
+
+/// As `OpExplanation::runs` and `runsAreKnown`.
+std::pair<double, bool> countRuns(mdh::HomOp op,
+                                  const ConstantAnalysis &constants);
 
 /// The name of a dimension that loops cut: "y_x" if `x` is merged into `y`.
 std::string getMergedName(const Problem &problem, const LoopNest &nest,

@@ -1,6 +1,7 @@
 //===- Roofline.cpp - Ops under the ceilings of their machine -------------===//
 
 #include "Page.h"
+#include "Plot.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -9,10 +10,6 @@
 using namespace llvm;
 using namespace mdhc;
 using namespace mdhc::explain;
-
-/// The picture, and the plot inside it.
-static constexpr double kWidth = 480, kHeight = 330;
-static constexpr double kLeft = 64, kRight = 466, kTop = 12, kBottom = 286;
 
 namespace {
 /// Stands for all ops that fall on it.
@@ -23,30 +20,6 @@ struct Point {
   double seconds = 0;
 };
 
-/// A logarithmic scale over whole powers of ten.
-struct Axis {
-  Axis(ArrayRef<double> values, double from, double to) : from(from), to(to) {
-    constexpr double kMarginDecades = 0.15;
-    low = std::floor(std::log10(*min_element(values)) - kMarginDecades);
-    high = std::ceil(std::log10(*max_element(values)) + kMarginDecades);
-  }
-
-  double place(double value) const {
-    return from + (to - from) * (std::log10(value) - low) / (high - low);
-  }
-  double getMin() const { return std::pow(10, low); }
-  double getMax() const { return std::pow(10, high); }
-  SmallVector<double> getTicks() const {
-    constexpr int kMaxTicks = 7;
-    SmallVector<double> ticks;
-    for (int power = low; power <= high; power += 1 + (high - low) / kMaxTicks)
-      ticks.push_back(std::pow(10, power));
-    return ticks;
-  }
-
-  double from, to;
-  int low, high;
-};
 } // namespace
 
 /// What all threads together can read from a memory.
@@ -67,20 +40,47 @@ static double getBytesPerSecond(const Memory &memory, const Machine &machine) {
          machine.clockHz;
 }
 
+SmallVector<Ceiling> explain::listCeilings(const Machine &machine) {
+  SmallVector<Ceiling> ceilings;
+  const Accelerator *chip = machine.accelerator.get();
+  if (!chip) {
+    for (const Memory &memory : machine.memories)
+      ceilings.push_back(
+          {memory.name, memory.kind == Memory::Kind::Registers
+                            ? 0
+                            : getBytesPerSecond(memory, machine)});
+    return ceilings;
+  }
+  for (auto [index, memory] : enumerate(chip->memories)) {
+    double rate = memory.kind == Memory::Kind::Main ? memory.bytesPerCycle : 0;
+    // The buffer next to a level is read through that level's network.
+    if (unsigned depth = chip->getDepth(memory);
+        chip->isArray() && index > 0 && rate == 0 &&
+        chip->getDepth(chip->memories[index - 1]) > depth)
+      rate = chip->levels[depth].bytesPerCycle * chip->countUnits(depth);
+    ceilings.push_back({memory.name, rate * chip->clockHz});
+  }
+  return ceilings;
+}
+
 /// Each op is set against the memory whose ceiling is lowest for it.
 static SmallVector<Point, 0> findPoints(const Explanation &explanation,
-                                        ArrayRef<double> bandwidths) {
+                                        ArrayRef<Ceiling> ceilings) {
   SmallVector<Point, 0> points;
   for (auto [index, op] : enumerate(explanation.ops)) {
     const CostReport &report = op.report;
+    if (!isCharted(explanation, report))
+      continue;
     auto getBytes = [&](size_t memory) {
       return report.levels[memory].readBytes +
              report.levels[memory].writtenBytes;
     };
+    auto getSeconds = [&](size_t memory) {
+      return getShare(getBytes(memory), ceilings[memory].bytesPerSecond);
+    };
     size_t tightest = 1;
-    for (size_t memory = 2; memory < bandwidths.size(); ++memory)
-      if (getBytes(memory) / bandwidths[memory] >
-          getBytes(tightest) / bandwidths[tightest])
+    for (size_t memory = 2; memory < ceilings.size(); ++memory)
+      if (getSeconds(memory) > getSeconds(tightest))
         tightest = memory;
     Point point{getShare(report.operations, getBytes(tightest)),
                 getShare(report.operations, report.seconds), tightest};
@@ -105,37 +105,7 @@ static SmallVector<Point, 0> findPoints(const Explanation &explanation,
   return points;
 }
 
-static void drawLine(StringRef style, double x1, double y1, double x2,
-                     double y2, raw_ostream &os) {
-  os << formatv("<line class='{0}' x1='{1:F1}' y1='{2:F1}' x2='{3:F1}' "
-                "y2='{4:F1}'/>\n",
-                style, x1, y1, x2, y2);
-}
-
-static void drawText(StringRef anchor, double x, double y, StringRef text,
-                     raw_ostream &os) {
-  os << formatv("<text text-anchor='{0}' x='{1:F1}' y='{2:F1}'>{3}</text>\n",
-                anchor, x, y, escapeHTML(text));
-}
-
-static void drawAxes(const Axis &x, const Axis &y, raw_ostream &os) {
-  for (double tick : x.getTicks()) {
-    drawLine("grid", x.place(tick), kTop, x.place(tick), kBottom, os);
-    drawText("middle", x.place(tick), kBottom + 17,
-             tick < 1000 ? formatNumber(tick) : formatMetric(tick, ""), os);
-  }
-  for (double tick : y.getTicks()) {
-    drawLine("grid", kLeft, y.place(tick), kRight, y.place(tick), os);
-    drawText("end", kLeft - 6, y.place(tick) + 4, formatMetric(tick, ""), os);
-  }
-  drawText("middle", (kLeft + kRight) / 2, kHeight - 6, "operations per byte",
-           os);
-  os << "<g transform='rotate(-90)'>";
-  drawText("middle", -(kTop + kBottom) / 2, 11, "operations per second", os);
-  os << "</g>\n";
-}
-
-static void drawPoints(ArrayRef<Point> points, const Machine &machine,
+static void drawPoints(ArrayRef<Point> points, ArrayRef<Ceiling> ceilings,
                        const Axis &x, const Axis &y, raw_ostream &os) {
   SmallVector<std::pair<double, double>> taken;
   for (const Point &point : points) {
@@ -147,7 +117,7 @@ static void drawPoints(ArrayRef<Point> points, const Machine &machine,
                   point.ops.front(), getColourClass(point.memory), cx, cy,
                   make_range(point.ops.begin(), point.ops.end()),
                   formatNumber(point.operationsPerByte),
-                  escapeHTML(machine.memories[point.memory].name),
+                  escapeHTML(ceilings[point.memory].name),
                   formatMetric(point.operationsPerSecond, "op/s"));
   }
 
@@ -174,11 +144,8 @@ static void drawPoints(ArrayRef<Point> points, const Machine &machine,
 }
 
 void explain::printRoofline(const Explanation &explanation, raw_ostream &os) {
-  const Machine &machine = explanation.machine;
-  auto bandwidths = map_to_vector(machine.memories, [&](const Memory &memory) {
-    return getBytesPerSecond(memory, machine);
-  });
-  SmallVector<Point, 0> points = findPoints(explanation, bandwidths);
+  SmallVector<Ceiling> ceilings = listCeilings(explanation.machine);
+  SmallVector<Point, 0> points = findPoints(explanation, ceilings);
   if (points.empty()) {
     os << "<p>No op both computes and moves data, so none has a place on a "
           "roofline.</p>\n";
@@ -198,31 +165,34 @@ void explain::printRoofline(const Explanation &explanation, raw_ostream &os) {
                          .report.peakOperationsPerSecond});
   }
   ys.append({peak, peak / 10});
-  for (double bandwidth : drop_begin(bandwidths))
-    xs.append({peak / bandwidth, peak / bandwidth / 3});
+  for (const auto &[name, bandwidth] : ceilings)
+    if (bandwidth > 0)
+      xs.append({peak / bandwidth, peak / bandwidth / 3});
   Axis x(xs, kLeft, kRight), y(ys, kBottom, kTop);
 
   os << formatv("<figure><svg viewBox='0 0 {0:F0} {1:F0}' role='img' "
                 "aria-label='Roofline'>\n",
-                kWidth, kHeight);
-  drawAxes(x, y, os);
+                kPictureWidth, kPictureHeight);
+  drawAxes(x, "operations per byte", y, "operations per second", os);
   std::string legend =
       "<li class='peak'>compute, " + formatMetric(peak, "op/s") + "</li>";
   double firstRidge = x.getMax();
-  for (auto [index, bandwidth] : drop_begin(enumerate(bandwidths))) {
+  for (auto [index, ceiling] : enumerate(ceilings)) {
+    double bandwidth = ceiling.bytesPerSecond;
+    if (bandwidth == 0)
+      continue;
     double start = std::max(x.getMin(), y.getMin() / bandwidth);
     firstRidge = std::min(firstRidge, peak / bandwidth);
     drawLine(getColourClass(index), x.place(start), y.place(start * bandwidth),
              x.place(peak / bandwidth), y.place(peak), os);
     legend += formatv("<li class='{0}'>{1}, {2}/s</li>", getColourClass(index),
-                      escapeHTML(machine.memories[index].name),
-                      formatBytes(bandwidth));
+                      escapeHTML(ceiling.name), formatBytes(bandwidth));
   }
   drawLine("peak", x.place(firstRidge), y.place(peak), kRight, y.place(peak),
            os);
-  drawPoints(points, machine, x, y, os);
+  drawPoints(points, ceilings, x, y, os);
   os << "</svg><figcaption><ul class='legend'>" << legend
-     << "</ul><p class='note'>Lines are ceilings for all threads together. An "
+     << "</ul><p class='note'>Lines are ceilings for all units together. An "
         "op has the colour of the memory whose ceiling is lowest for it, and "
         "is placed by the bytes that it moves there. Numbers name ops; + marks "
         "several at one point.";

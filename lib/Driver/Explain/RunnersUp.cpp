@@ -5,6 +5,7 @@
 #include "mdhc/Search/Scorer.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 #include <cmath>
 
@@ -21,11 +22,7 @@ std::string explain::getMappingText(mapping::PlanAttr plan) {
   // A file would take an empty list for no mapping at all.
   if (plan.getDirectives().empty())
     return "#mapping.plan<>";
-  return llvm::join(llvm::map_range(llvm::seq(plan.getDirectives().size()),
-                                    [&](size_t index) {
-                                      return plan.getDirectiveText(index);
-                                    }),
-                    ", ");
+  return StringRef(llvm::to_string(plan)).split('<').second.drop_back().str();
 }
 
 /// The choices that a nest makes, always the same ones in the same order.
@@ -37,8 +34,11 @@ static SmallVector<Fact, 8> listChoices(const Problem &problem,
   auto listLoops = [&](Loop::Kind kind, bool byTrips,
                        BitSet among = BitSet::from(0)) {
     SmallVector<std::string> items;
-    for (unsigned index :
-         (nest.getLoops(kind) & among) - nest.getTensorLoops()) {
+    BitSet dealt = nest.array ? nest.array->dealtLoops : BitSet();
+    BitSet loops = nest.array && kind == Loop::Kind::Threads
+                       ? dealt
+                       : nest.getLoops(kind) - dealt;
+    for (unsigned index : (loops & among) - nest.getTensorLoops()) {
       const Loop &loop = nest.loops[index];
       items.push_back(getMergedName(problem, nest, loop.dim));
       if (byTrips)
@@ -67,7 +67,9 @@ static SmallVector<Fact, 8> listChoices(const Problem &problem,
                                                                 : "a buffer");
   return {
       {"blocks", listLoops(Loop::Kind::Threads, false, nest.gridLoops)},
-      {nest.isOnDevice() ? "warps or threads" : "threads",
+      {nest.array          ? "units"
+       : nest.isOnDevice() ? "warps or threads"
+                           : "threads",
        listLoops(Loop::Kind::Threads, false, BitSet::from(0) - nest.gridLoops)},
       {"loops", listLoops(Loop::Kind::Sequential, false)},
       {"copies", list(copies)},
@@ -129,16 +131,16 @@ static std::string describeRatio(double ratio) {
          (ratio > 1 ? " slower" : " faster");
 }
 
-static std::string describeLimitChanges(const RunnerUp &runnerUp,
-                                        const Machine &machine) {
+static std::string describeLimitChanges(const RunnerUp &runnerUp) {
+  double secondsPerCycle = getShare(runnerUp.seconds, runnerUp.cycles);
   if (runnerUp.limitChanges.empty())
     return "No one limit accounts for it.";
   SmallVector<std::string> items;
   for (const RunnerUp::LimitChange &change : runnerUp.limitChanges)
     items.push_back(
         formatv("{0} from {1} to {2}", change.name,
-                formatMetric(change.inUseCycles / machine.clockHz, "s"),
-                formatMetric(change.runnerUpCycles / machine.clockHz, "s")));
+                formatMetric(change.inUseCycles * secondsPerCycle, "s"),
+                formatMetric(change.runnerUpCycles * secondsPerCycle, "s")));
   return formatv("It {0} {1}.", runnerUp.timeRatio > 1 ? "raises" : "lowers",
                  llvm::join(items, ", "));
 }
@@ -160,10 +162,10 @@ static std::string describeCode(const MappingCost &other,
 
 /// `scoresWorse` is the scorer's view, which weighs more than time.
 static void giveVerdict(RunnerUp &runnerUp, bool scoresWorse, bool hasGuesses,
-                        StringRef code, const Machine &machine) {
+                        StringRef code, double energyRatio) {
   std::string time = formatv("{0} ({1})", describeRatio(runnerUp.timeRatio),
                              formatMetric(runnerUp.seconds, "s"));
-  std::string limits = describeLimitChanges(runnerUp, machine);
+  std::string limits = describeLimitChanges(runnerUp);
   if (std::abs(runnerUp.timeRatio - 1) < kTie) {
     runnerUp.verdict = Verdict::Tie;
     runnerUp.reason = formatv(
@@ -177,6 +179,10 @@ static void giveVerdict(RunnerUp &runnerUp, bool scoresWorse, bool hasGuesses,
     runnerUp.verdict = Verdict::Preferred;
     runnerUp.reason =
         formatv("{0}, so the model would prefer it. {1}", time, limits);
+  } else if (energyRatio > 1) {
+    runnerUp.verdict = Verdict::Energy;
+    runnerUp.reason = formatv("{0}, but it takes {1} more energy.", time,
+                              formatPercent(energyRatio - 1));
   } else if (hasGuesses) {
     runnerUp.verdict = Verdict::OtherSizes;
     runnerUp.reason = formatv("{0} at the guessed size, but it lost once "
@@ -208,7 +214,8 @@ explain::judgeRunnersUp(mdh::HomOp op, ArrayRef<mapping::PlanAttr> ranking,
   SmallVector<const MappingCost *> seen = {&inUse};
   for (mapping::PlanAttr plan : ranking) {
     const MappingCost &other = *costs.getWith(plan, op, machine);
-    if (llvm::any_of(seen, [&](const MappingCost *earlier) {
+    if (other.report.cost.fullness > 1 ||
+        llvm::any_of(seen, [&](const MappingCost *earlier) {
           return areSame(problem, *earlier, other);
         }))
       continue;
@@ -230,7 +237,8 @@ explain::judgeRunnersUp(mdh::HomOp op, ArrayRef<mapping::PlanAttr> ranking,
     if (std::abs(runnerUp.timeRatio - 1) >= kTie)
       runnerUp.limitChanges = findLimitChanges(other.report, inUse.report);
     giveVerdict(runnerUp, scorer.score(other.nest) > score, hasGuesses,
-                describeCode(other, inUse), machine);
+                describeCode(other, inUse),
+                getShare(other.report.cost.joules, inUse.report.cost.joules));
     runnersUp.push_back(std::move(runnerUp));
   }
   return runnersUp;

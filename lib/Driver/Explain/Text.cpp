@@ -159,7 +159,7 @@ void TextPrinter::printOp(size_t index, const OpExplanation &op) {
     printTable(tabulateAccesses(*op.report.kernel));
   }
   printHeading("Limits. " + kLimitsLegend);
-  printTable(tabulateLimits(op.report, explanation.machine));
+  printTable(tabulateLimits(op.report));
 
   printHeading("Runners-up:");
   if (op.runnersUp.empty())

@@ -20,6 +20,13 @@ using Extent = OpExplanation::Dim::Extent;
 
 std::string explain::describeSubject(const Explanation &explanation) {
   const Machine &machine = explanation.machine;
+  if (const Accelerator *chip = machine.accelerator.get())
+    return formatv(
+        "@{0} in {1}, on {2}: {3} at {4}.", explanation.function,
+        explanation.file, machine.name,
+        formatCount(chip->countMultipliers(),
+                    chip->isArray() ? "processing element" : "multiplier"),
+        formatMetric(chip->clockHz, "Hz"));
   return formatv("@{0} in {1}, on {2}: {3} at {4}, {5}-bit vectors.",
                  explanation.function, explanation.file, machine.name,
                  formatCount(machine.getNumCores(),
@@ -31,6 +38,9 @@ std::string explain::describeCaveats(const Explanation &explanation) {
   if (explanation.ops.empty())
     return "The function has no mdh.hom ops, so there is no mapping to explain "
            "and no time to predict.";
+  if (explanation.machine.accelerator)
+    return "All figures are the cost model's predictions for a model of a "
+           "chip. None has been compared with silicon.";
   std::string text = "All figures are the cost model's predictions; to "
                      "measure, use mdhc bench.";
   if (explanation.machine.runsInLockstep())
@@ -74,7 +84,12 @@ static std::string describeLimit(StringRef name) {
     return ("moving data to and from " + name).str();
   if (name.consume_back(" latency"))
     return ("waiting for data from " + name).str();
+  if (name.consume_back(" network"))
+    return ("moving data to and from the '" + name + "' units").str();
   return StringSwitch<StringRef>(name)
+      .Case("vector unit", "clearing and finishing sums")
+      .Case("load queue", "loading tiles from main memory")
+      .Case("store queue", "storing tiles to main memory")
       .Case("arithmetic", "computing at the units' full rate")
       .Case("loads", "loading values into registers")
       .Case("stores", "storing values from registers")
@@ -207,6 +222,34 @@ static std::string describeOccupancy(const KernelReport &kernel) {
       formatCount(kernel.barriers, "barrier"));
 }
 
+static std::string describeSilicon(Silicon silicon) {
+  return formatArea(silicon.squareMicrons) + " and " +
+         formatMetric(silicon.watts, "W");
+}
+
+static void addChipFacts(const OpExplanation &op, const Accelerator &chip,
+                         std::vector<Fact> &facts) {
+  const ChipReport &own = *op.report.chip;
+  if (own.macUnits > 0)
+    facts.back().text += "; as much as " + formatCount(own.macUnits, "point");
+  facts.push_back(
+      {"Units",
+       formatv(
+           "{0} of {1} work while it computes; {2} utilisation{3}",
+           formatNumber(own.busyUnits), formatNumber(chip.countMultipliers()),
+           formatPercent(own.utilization),
+           op.instruction.empty() ? "" : "; instruction " + op.instruction)});
+  for (const NetworkReport &network : own.networks)
+    facts.push_back(
+        {"Network", formatv("{0}: {1} in all; a step needs {2} bytes a cycle "
+                            "on average, and {3} at most",
+                            network.level, formatBytes(network.bytes),
+                            formatNumber(network.meanBytesPerCycle),
+                            formatNumber(network.peakBytesPerCycle))});
+  facts.push_back({"Chip", describeSilicon({own.squareMicrons, own.watts}) +
+                               ", with buffers just large enough for this op"});
+}
+
 std::vector<Fact> explain::listResults(const Explanation &explanation,
                                        const OpExplanation &op) {
   const CostReport &report = op.report;
@@ -234,8 +277,13 @@ std::vector<Fact> explain::listResults(const Explanation &explanation,
   std::vector<Fact> facts = {
       {"Time", time},
       {"Energy",
-       describeEnergy(report.joules, report.computeJoules, report.idleJoules)},
-      {"Units", units}};
+       describeEnergy(report.joules, report.computeJoules, report.idleJoules)}};
+  if (report.chip)
+    addChipFacts(op, *explanation.machine.accelerator, facts);
+  else
+    facts.push_back({"Units", units});
+  if (!op.hostReason.empty())
+    facts.push_back({"Host", "it runs there, since " + op.hostReason});
   if (report.kernel)
     facts.push_back({"Grid", describeGrid(*report.kernel)});
   if (explanation.machine.runsInLockstep())
@@ -247,7 +295,7 @@ std::vector<Fact> explain::listResults(const Explanation &explanation,
 std::vector<Fact> explain::listTotals(const Explanation &explanation) {
   bool isKnown = all_of(
       explanation.ops, [](const OpExplanation &op) { return op.runsAreKnown; });
-  return {
+  std::vector<Fact> facts = {
       {"Time", formatv("{0} per call, in {1}; whatever runs between ops is not "
                        "counted{2}",
                        formatMetric(explanation.sum(&CostReport::seconds), "s"),
@@ -259,6 +307,12 @@ std::vector<Fact> explain::listTotals(const Explanation &explanation) {
       {"Work",
        formatCount(explanation.sum(&CostReport::macs), "point") + ", " +
            formatCount(explanation.sum(&CostReport::operations), "operation")}};
+  if (const Accelerator *chip = explanation.machine.accelerator.get())
+    facts.push_back(
+        {"Chip", describeSilicon(chip->getSilicon()) + "; " +
+                     describeSilicon(explanation.getNeededSilicon()) +
+                     " with buffers just large enough"});
+  return facts;
 }
 
 //===----------------------------------------------------------------------===//
@@ -315,16 +369,14 @@ Table explain::tabulateAccesses(const KernelReport &kernel) {
   return table;
 }
 
-Table explain::tabulateLimits(const CostReport &report,
-                              const Machine &machine) {
+Table explain::tabulateLimits(const CostReport &report) {
   constexpr double kLeastShare = 0.02;
   Table table{"wffw", {{"limit", "alone", "share", "meaning"}}};
   for (const Limit &limit : report.limits) {
     double share = getShare(limit.cycles, report.cost.cycles);
     if (share < kLeastShare && table.rows.size() > 1)
       break;
-    table.rows.push_back({limit.name,
-                          formatMetric(limit.cycles / machine.clockHz, "s"),
+    table.rows.push_back({limit.name, formatMetric(share * report.seconds, "s"),
                           formatPercent(share), describeLimit(limit.name)});
   }
   return table;
@@ -359,7 +411,8 @@ Table explain::tabulateOps(const Explanation &explanation) {
     table.rows.push_back(
         {utostr(index + 1), formatMetric(op.runs * report.seconds, "s"),
          formatPercent(getShare(op.runs * report.seconds, total)),
-         formatMetric(op.runs * report.joules, "J"), report.limits.front().name,
+         formatMetric(op.runs * report.joules, "J"),
+         (op.hostReason.empty() ? "" : "host: ") + report.limits.front().name,
          formatNumber(op.runs) + (op.runsAreKnown ? "" : "?"),
          getName(report.operatorClass).str(), join(extents, "x"),
          abbreviatePlace(op, explanation.file)});

@@ -41,20 +41,23 @@ std::vector<Fact> listTotals(const Explanation &explanation);
 /// Each memory's row is followed by its operands', whose first cell is empty.
 Table tabulateTraffic(const CostReport &report);
 Table tabulateAccesses(const KernelReport &kernel);
-Table tabulateLimits(const CostReport &report, const Machine &machine);
+Table tabulateLimits(const CostReport &report);
 Table tabulateOps(const Explanation &explanation);
 
 constexpr llvm::StringLiteral kTrafficLegend =
     "The footprint is the largest tile that a memory holds, and the buffer is "
     "what is set aside there. Reads go towards the units, and writes come from "
     "them. Reuse is the bytes read for each byte fetched, and fan-out the "
-    "lanes or threads that one read serves. Caches are as an earlier call left "
+    "lanes or units that one read serves. Caches are as an earlier call left "
     "them.";
 constexpr llvm::StringLiteral kAccessesLegend =
     "Coalescing is the share of the sectors fetched that a warp uses.";
 constexpr llvm::StringLiteral kLimitsLegend =
     "What each would take alone; they partly overlap.";
 inline llvm::StringRef describeNoRunnersUp(const OpExplanation &op) {
+  if ((op.report.chip || !op.hostReason.empty()) &&
+      op.origin != OpExplanation::Origin::Model)
+    return "None are ranked; --schedule model shows the model's choice.";
   return op.isInGroup ? "None are ranked for fused ops."
                       : "None: this op leaves no choice that matters.";
 }

@@ -83,6 +83,10 @@ Expected<Machine> mdhc::findTunableMachine(CompileOptions &options) {
     return createStringError("the target '" + options.target +
                              "' ignores mappings, so there is nothing to tune; "
                              "use the target 'cpu'");
+  if (machine->accelerator)
+    return createStringError("the target '" + options.target +
+                             "' is only a model, so there is nothing to "
+                             "measure; the scheduler already searches it");
   if (!canRunOnHost(*machine))
     return createStringError(
         "cannot tune for the target '" + options.target +

@@ -2,6 +2,7 @@
 
 #include "Checks.h"
 
+#include "../Names.h"
 #include "../Processor.h"
 #include "Fields.h"
 #include "mdhc/Machine/Catalog.h"
@@ -93,12 +94,9 @@ static std::optional<Mistake> checkMemories(const Machine &machine) {
                                            printSize(memory.capacityBytes) +
                                            "; lower 'usable' or remove it");
     if (!memory.per.empty() && !machine.findLevel(memory.per))
-      return blame(
-          memory.per,
-          "unknown level " + quote(memory.per) + "; the levels are " +
-              join(map_range(machine.levels,
-                             [](const UnitLevel &level) { return level.name; }),
-                   ", "));
+      return blame(memory.per, "unknown level " + quote(memory.per) +
+                                   "; the levels are " +
+                                   joinNames(machine.levels));
   }
   return std::nullopt;
 }

@@ -26,6 +26,8 @@ std::optional<Mistake> findMistake(const Machine &machine);
 std::optional<Mistake> findMistake(const TensorInstruction &instruction,
                                    const Machine &machine);
 
+std::optional<Mistake> findMistake(const Accelerator &accelerator);
+
 } // namespace mdhc::file
 
 #endif // MDHC_LIB_MACHINE_FILE_CHECKS_H

@@ -2,140 +2,16 @@
 
 #include "Fields.h"
 
+#include "FieldKinds.h"
 #include "mdhc/Machine/Catalog.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/MathExtras.h"
-#include "llvm/Support/YAMLParser.h"
-
-#include <charconv>
-#include <cmath>
 
 using namespace llvm;
 using namespace mdhc;
 using namespace mdhc::file;
 
 static constexpr int64_t kMaxInstructionExtent = 256;
-
-namespace {
-struct Unit {
-  StringLiteral suffix;
-  double factor;
-};
-} // namespace
-
-static constexpr Unit kSizeUnits[] = {{"B", 1},
-                                      {"KiB", 0x1p10},
-                                      {"MiB", 0x1p20},
-                                      {"GiB", 0x1p30},
-                                      {"TiB", 0x1p40}};
-static constexpr Unit kClockUnits[] = {
-    {"Hz", 1}, {"kHz", 1e3}, {"MHz", 1e6}, {"GHz", 1e9}};
-
-/// Uses the largest unit in which `value` is whole.
-static std::string printQuantity(double value, ArrayRef<Unit> units) {
-  for (const Unit &unit : reverse(units))
-    if (value != 0 && std::fmod(value, unit.factor) == 0)
-      return printQuantity(value / unit.factor, {}) + " " + unit.suffix.str();
-  // Either way these are the fewest digits that read back as `value`.
-  auto format = 0 < value && value < 1e-4 ? std::chars_format::scientific
-                                          : std::chars_format::fixed;
-  char digits[64];
-  return {digits, std::to_chars(digits, std::end(digits), value, format).ptr};
-}
-
-std::string file::printSize(int64_t bytes) {
-  return printQuantity(static_cast<double>(bytes), kSizeUnits);
-}
-
-std::string file::quote(StringRef text) {
-  constexpr size_t kMaxShown = 60;
-  return "'" + yaml::escape(text.take_front(kMaxShown)) +
-         (text.size() > kMaxShown ? "...'" : "'");
-}
-
-static std::optional<double> parseQuantity(StringRef text,
-                                           ArrayRef<Unit> units) {
-  double value = 0;
-  auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc())
-    return std::nullopt;
-  StringRef suffix = text.drop_front(end - text.begin()).trim();
-  if (suffix.empty())
-    return value;
-  for (const Unit &unit : units)
-    if (suffix == unit.suffix)
-      return value * unit.factor;
-  return std::nullopt;
-}
-
-template <typename T>
-static Field number(StringRef key, Presence presence, T &member, double min,
-                    double max, ArrayRef<Unit> units = {}) {
-  std::string expectation =
-      (std::is_integral_v<T> ? "a whole number from " : "a number from ") +
-      printQuantity(min, units) + " to " + printQuantity(max, units);
-  ListSeparator comma;
-  if (!units.empty())
-    expectation += ", in one of ";
-  for (const Unit &unit : units)
-    expectation += (StringRef(comma) + unit.suffix).str();
-  auto parse = [=, &member](StringRef text) {
-    double value = parseQuantity(text, units).value_or(NAN);
-    if (!(min <= value && value <= max))
-      return false;
-    member = static_cast<T>(value);
-    return static_cast<double>(member) == value;
-  };
-  return {key, presence, &member, expectation, parse, [=, &member] {
-            return printQuantity(static_cast<double>(member), units);
-          }};
-}
-
-static Field powerOfTwo(StringRef key, Presence presence, int64_t &member,
-                        int64_t min, int64_t max) {
-  Field field = number(key, presence, member, static_cast<double>(min),
-                       static_cast<double>(max));
-  field.expectation =
-      "a power of two from " + itostr(min) + " to " + itostr(max);
-  field.parse = [parse = field.parse, &member](StringRef text) {
-    return parse(text) && isPowerOf2_64(member);
-  };
-  return field;
-}
-
-/// A field whose values are 0, 1 and so on, spelled `names`.
-template <typename T>
-static Field choice(StringRef key, Presence presence, T &member,
-                    const std::vector<StringRef> &names) {
-  auto parse = [=, &member](StringRef text) {
-    auto found = find(names, text.lower());
-    if (found != names.end())
-      member = static_cast<T>(found - names.begin());
-    return found != names.end();
-  };
-  return {key,
-          presence,
-          &member,
-          "one of " + join(names, ", "),
-          parse,
-          [=, &member] { return names[static_cast<size_t>(member)].str(); }};
-}
-
-/// A field of letters, digits and `punctuation`, which YAML need not quote.
-static Field word(StringRef key, Presence presence, std::string &member,
-                  StringRef punctuation) {
-  auto parse = [=, &member](StringRef text) {
-    member = text;
-    return (!text.empty() || presence == Presence::Optional) &&
-           all_of(text, [&](char c) {
-             return isAlnum(c) || punctuation.contains(c);
-           });
-  };
-  return {key,     presence,
-          &member, "a word of letters, digits and '" + punctuation.str() + "'",
-          parse,   [&member] { return member; }};
-}
 
 /// Reads "k / 2 % 4" or "k % 4".
 static std::optional<TensorInstruction::Digit> parseDigit(StringRef text) {
@@ -178,23 +54,17 @@ static Field digits(StringRef key,
 
 using enum Presence;
 
-static Field flag(StringRef key, bool &member) {
-  return choice(key, Optional, member, {"false", "true"});
-}
-
 static Field perCycle(StringRef key, double &member) {
   return number(key, Optional, member, 0.01, 64);
 }
 
-/// The limit catches picojoules that were written as joules.
-static Field joules(StringRef key, double &member) {
-  return number(key, Optional, member, 0, 1e-6);
-}
-
 Fields file::getFields(Machine &machine) {
+  Field backend = choice("backend", Optional, machine.backend,
+                         {"openmp", "reference", "cuda", "opencl"});
+  // A file that names one of those is read as an accelerator's.
+  backend.expectation += ", " + join(ArrayRef(kAcceleratorBackends), ", ");
   return {word("name", Required, machine.name, "_-."),
-          choice("backend", Optional, machine.backend,
-                 {"openmp", "reference", "cuda", "opencl"}),
+          backend,
           word("triple", Required, machine.triple, "_-."),
           word("cpu", Required, machine.cpu, "_-."),
           word("features", Optional, machine.features, "_-.+,"),

@@ -7,7 +7,7 @@
 #ifndef MDHC_LIB_MACHINE_FILE_FIELDS_H
 #define MDHC_LIB_MACHINE_FILE_FIELDS_H
 
-#include "mdhc/Machine/Machine.h"
+#include "mdhc/Machine/Accelerator.h"
 #include "llvm/ADT/ArrayRef.h"
 
 #include <functional>
@@ -42,6 +42,18 @@ Fields getFields(TensorInstruction::Dim &dim);
 Fields getFields(TensorInstruction::Operand &operand);
 Fields getFields(UnitLevel &level);
 Fields getFields(Memory &memory);
+
+/// Those of the kind that it already has.
+Fields getFields(Accelerator &accelerator);
+Fields getFields(ArrayLevel &level);
+Fields getFields(ChipMemory &buffer);
+/// As a tensor machine has them.
+Fields getTensorFields(TensorInstruction &instruction);
+Fields getTensorFields(TensorInstruction::Dim &dim);
+Fields getTensorFields(TensorInstruction::Operand &operand);
+
+/// By the values of `Accelerator::Kind`.
+constexpr llvm::StringLiteral kAcceleratorBackends[] = {"array", "tensor"};
 
 /// These spell values as a file does.
 std::string printSize(int64_t bytes);

@@ -146,7 +146,7 @@ struct RewriteContractionsPass
     FailureOr<Machine> machine = resolveTarget(getContext(), target, threads);
     if (failed(machine))
       return signalPassFailure();
-    if (machine->device)
+    if (machine->device || machine->accelerator)
       return;
     FailureOr<Outcome> outcome = mappings.empty()
                                      ? rewrite(getOperation(), *machine)

@@ -19,5 +19,6 @@ mdhc_add_library(MDHCFusion
   Shapes.cpp
   Size.cpp
   Space.cpp
+  SplitFinish.cpp
   Splitting.cpp
   LINK MDHCConstants MDHCSearch)

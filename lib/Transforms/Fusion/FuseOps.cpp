@@ -38,6 +38,8 @@ private:
   void forward(Step step);
   void backward(Step step);
   Proposal propose(Draft draft, HomOp before);
+  /// Whatever its size and shape.
+  Proposal proposeAnyway(Draft draft, HomOp before);
 
   void simplify(HomOp op);
   void foldCopy(HomOp producer);
@@ -74,11 +76,19 @@ void Fuser::backward(Step step) {
       (this->*step)(op);
 }
 
+Proposal Fuser::proposeAnyway(Draft draft, HomOp before) {
+  SmallVector<HomOp, 2> origins = draft.origins;
+  Proposal proposal = graph.propose(std::move(draft), before);
+  if (proposal && profit.fallsToHost(origins, proposal.getOp()))
+    return {};
+  return proposal;
+}
+
 Proposal Fuser::propose(Draft draft, HomOp before) {
   if (!isCompact(draft) || forcesCopy(draft, before) ||
       (!mayFragment && isFragmented(draft)))
     return {};
-  return graph.propose(std::move(draft), before);
+  return proposeAnyway(std::move(draft), before);
 }
 
 /// Drops unused results, and tensors that hold one value.
@@ -96,7 +106,7 @@ void Fuser::simplify(HomOp op) {
   }
   if (!changed)
     return;
-  if (Proposal proposal = graph.propose(std::move(*draft), op))
+  if (Proposal proposal = proposeAnyway(std::move(*draft), op))
     proposal.accept();
 }
 
@@ -312,7 +322,7 @@ void Fuser::takeProducersShape(HomOp consumer) {
         if (read.source == source)
           isRefined = isRefined && succeeded(refine(*draft, read, shape));
     if (Proposal proposal = isRefined
-                                ? graph.propose(std::move(*draft), consumer)
+                                ? proposeAnyway(std::move(*draft), consumer)
                                 : Proposal()) {
       consumer = proposal.getOp();
       proposal.accept();
@@ -334,7 +344,7 @@ void Fuser::takeReadersShape(HomOp producer) {
       draft->writes[0].shape == wanted[0] ||
       failed(refine(*draft, draft->writes[0], wanted[0])))
     return;
-  if (Proposal proposal = graph.propose(std::move(*draft), producer))
+  if (Proposal proposal = proposeAnyway(std::move(*draft), producer))
     proposal.accept();
 }
 

@@ -9,6 +9,7 @@ void mdhc::buildFusionPipeline(mlir::OpPassManager &pm,
                                const TransformOptions &options) {
   if (options.keepNames && options.mappingFile.empty())
     return;
+  pm.addPass(createSplitFinishPass({options.target}));
   pm.addPass(createFusePass({options.target, options.threads,
                              options.strictMath, options.mappingFile}));
   pm.addPass(mlir::createCanonicalizerPass());

@@ -2,6 +2,7 @@
 
 #include "Profit.h"
 
+#include "mdhc/Analysis/Offload.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/MapVector.h"
@@ -31,7 +32,8 @@ static int64_t countDivisions(Accesses accesses) {
 
 /// Inputs are widened one at a time, so this counts what a match needs.
 static int64_t countFittingInputs(const Problem &problem,
-                                  const TensorInstruction &instruction) {
+                                  const TensorInstruction &instruction,
+                                  bool widens = false) {
   if (instruction.lossy ||
       problem.operatorClass != OperatorClass::Contraction ||
       problem.formula.operation != instruction.function ||
@@ -40,7 +42,10 @@ static int64_t countFittingInputs(const Problem &problem,
   int64_t count = 0;
   for (auto [own, wanted] :
        llvm::zip(problem.formula.operands, instruction.operands))
-    count += llvm::to_string(own.type) == wanted.type;
+    count += widens ? own.type.isInteger() &&
+                          problem.inputs[own.input].elementBytes <=
+                              getElementBytes(wanted)
+                    : llvm::to_string(own.type) == wanted.type;
   return count;
 }
 
@@ -201,6 +206,13 @@ Profit::Figures Profit::describe(HomOp op) {
   for (const TensorInstruction &instruction : machine.instructions)
     found.numFittingInputs = std::max(found.numFittingInputs,
                                       countFittingInputs(problem, instruction));
+  if (const Accelerator *chip = machine.accelerator.get()) {
+    found.isOffloaded = !matchOffload(problem, *chip).empty();
+    for (const TensorInstruction &instruction : chip->instructions)
+      found.numFittingInputs =
+          std::max(found.numFittingInputs,
+                   countFittingInputs(problem, instruction, /*widens=*/true));
+  }
   for (const Problem::Access &output : problem.outputs)
     found.outputBytes += estimator.getBytes(output);
   double largestInput = 0;
@@ -256,6 +268,12 @@ bool Profit::burdensContraction(HomOp before, HomOp after) {
 
 bool Profit::enablesInstruction(HomOp before, HomOp after) {
   return describe(after).numFittingInputs > describe(before).numFittingInputs;
+}
+
+bool Profit::fallsToHost(ArrayRef<HomOp> before, HomOp after) {
+  return machine.accelerator && !describe(after).isOffloaded &&
+         llvm::any_of(before,
+                      [&](HomOp op) { return describe(op).isOffloaded; });
 }
 
 bool Profit::addsDivisions(HomOp before, HomOp after) {

@@ -34,6 +34,8 @@ public:
   bool burdensContraction(mdh::HomOp before, mdh::HomOp after);
   /// Whether `after` is nearer to a tensor instruction than `before`.
   bool enablesInstruction(mdh::HomOp before, mdh::HomOp after);
+  /// Whether a tensor machine computes one of `before`, but not `after`.
+  bool fallsToHost(llvm::ArrayRef<mdh::HomOp> before, mdh::HomOp after);
   /// Whether the views of `after` divide more often than those of `before`.
   bool addsDivisions(mdh::HomOp before, mdh::HomOp after);
   /// Whether `op` combines points, and is no contraction.
@@ -48,7 +50,7 @@ private:
     int64_t numDivisions = 0;
     /// The inputs that have the type in which a tensor instruction takes them.
     int64_t numFittingInputs = 0;
-    bool isContraction = false, isReduction = false;
+    bool isContraction = false, isReduction = false, isOffloaded = false;
     /// Whether it is pointwise and writes more than it reads.
     bool expands = false;
   };

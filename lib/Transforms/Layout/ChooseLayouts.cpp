@@ -209,7 +209,7 @@ struct ChooseLayoutsPass
     FailureOr<Machine> machine = resolveTarget(getContext(), target, threads);
     if (failed(machine))
       return signalPassFailure();
-    if (machine->device)
+    if (machine->device || machine->accelerator)
       return;
     // Constants are laid out by packing, for each user apart.
     ConstantAnalysis constants(getOperation());

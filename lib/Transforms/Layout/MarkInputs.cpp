@@ -92,7 +92,7 @@ struct MarkInputsPass : mdhc::impl::MarkInputsPassBase<MarkInputsPass> {
     FailureOr<Machine> machine = resolveTarget(getContext(), target, threads);
     if (failed(machine))
       return signalPassFailure();
-    if (machine->device)
+    if (machine->device || machine->accelerator)
       return;
     double cacheBytes = 0;
     for (const Memory &memory : machine->memories)

@@ -1,4 +1,4 @@
-"""Saving an exported program as mdh."""
+"""Saving an exported program as mdh, or predicting its cost."""
 
 import os
 import tempfile
@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
+from mdhc import _compile
 from mdhc import _ir as ir
 from mdhc._native import Error
 from mdhc.torch._decompositions import decompositions
@@ -44,6 +45,29 @@ def save(
     """
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected what torch.export.export gives, not a {type(program).__name__}")
+    text, weights = _translate(program, embed_weights)
+    _write_whole(Path(path), text)
+    return weights
+
+
+def explain(
+    model: torch.nn.Module,
+    *inputs: Any,
+    target: str | os.PathLike[str] = "cpu",
+    schedule: str | os.PathLike[str] = "auto",
+) -> dict[str, Any]:
+    """What `mdhc.explain` says of `model` on such inputs, with its weights as constants.
+
+    Raises:
+        Error: As `save` does, or with the compiler's diagnostics.
+    """
+    text, _ = _translate(torch.export.export(model, inputs), embed_weights=True)
+    return _compile.explain(text, target, schedule)
+
+
+def _translate(
+    program: ExportedProgram, embed_weights: bool
+) -> tuple[str, dict[str, torch.Tensor]]:
     table = torch.export.default_decompositions().materialize() | decompositions() | FUSED_LAYERS
     program = program.run_decompositions({o: f for o, f in table.items() if not has_lowering(o)})
     for output in program.graph_signature.output_specs:
@@ -69,8 +93,7 @@ def save(
             f"mdh cannot compute {translator.sizes.scalars[0][0]} from the sizes of the inputs; "
             "export with those sizes static"
         )
-    _write_whole(Path(path), translator.builder.finish(results))
-    return weights
+    return translator.builder.finish(results), weights
 
 
 _REMEDY = "a saved program cannot call PyTorch; rewrite the op, or export the parts around it"

@@ -33,3 +33,16 @@ def FusePass : Pass<"mdh-fuse"> {
                            "::mlir::cf::ControlFlowDialect",
                            "::mlir::math::MathDialect"];
 }
+
+def SplitFinishPass : Pass<"mdh-split-finish"> {
+  let summary = "Leave to the host what a tensor machine cannot finish";
+  let description = [{
+    Where the target's tensor unit could compute an op's sums, but its vector
+    unit not the op's `finish`, that becomes an op of its own. An op with a
+    mapping stays as it is.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"cpu\"",
+           "The machine to split for">
+  ];
+}

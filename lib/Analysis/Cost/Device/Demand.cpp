@@ -70,13 +70,6 @@ private:
 };
 } // namespace
 
-double mdhc::detail::countPoints(const TensorInstruction &instruction) {
-  double points = 1;
-  for (const TensorInstruction::Dim &dim : instruction.dims)
-    points *= dim.extent;
-  return points;
-}
-
 static double getNearLatency(const Machine &machine) {
   const Memory *scratchpad = machine.findScratchpad();
   return (scratchpad ? *scratchpad : machine.memories[1]).latencyCycles;
@@ -262,7 +255,7 @@ void DemandModel::estimateBody() {
   double busy = demand.warpCycles, chain = 0;
   if (nest.tensorTile) {
     const TensorInstruction &instruction = *nest.tensorTile->instruction;
-    double points = countPoints(instruction);
+    double points = instruction.countPoints();
     demand.tensorInstructions = bodies * copies * demand.busyWarps;
     demand.tensorPoints = demand.tensorInstructions * points;
     demand.codeSize += copies;

@@ -46,8 +46,6 @@ struct Demand {
   double busyWarps = 1, busyThreads = 1;
 };
 
-double countPoints(const TensorInstruction &instruction);
-
 Demand estimateDemand(const Grid &grid, const Machine &machine);
 
 } // namespace mdhc::detail

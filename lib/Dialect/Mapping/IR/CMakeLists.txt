@@ -3,4 +3,5 @@ mdhc_add_library(MDHCMappingDialect
   MappingAttrs.cpp
   MappingFile.cpp
   Resolve.cpp
+  Roles.cpp
   LINK MDHCMDHDialect)

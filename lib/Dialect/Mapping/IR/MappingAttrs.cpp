@@ -61,13 +61,24 @@ static void printNames(AsmPrinter &printer, ArrayRef<StringAttr> names) {
                         [&](StringAttr name) { printName(printer, name); });
 }
 
+static ParseResult parseSize(AsmParser &parser, int64_t &size) {
+  size = kOpenSize;
+  return succeeded(parser.parseOptionalQuestion()) ? success()
+                                                   : parser.parseInteger(size);
+}
+
+static void printSize(AsmPrinter &printer, int64_t size) {
+  printer << (size == kOpenSize ? "?" : std::to_string(size));
+}
+
 static ParseResult parseSizes(AsmParser &parser, SmallVector<int64_t> &sizes) {
   return parseList(parser,
-                   [&] { return parser.parseInteger(sizes.emplace_back()); });
+                   [&] { return parseSize(parser, sizes.emplace_back()); });
 }
 
 static void printSizes(AsmPrinter &printer, ArrayRef<int64_t> sizes) {
-  printList<int64_t>(printer, sizes, [&](int64_t size) { printer << size; });
+  printList<int64_t>(printer, sizes,
+                     [&](int64_t size) { printSize(printer, size); });
 }
 
 static ParseResult parseUnroll(AsmParser &parser, bool &unroll) {
@@ -242,6 +253,8 @@ static LogicalResult verifyCount(EmitError emitError, const Twine &what,
 
 static LogicalResult verifyTileSize(EmitError emitError, StringAttr dim,
                                     int64_t size) {
+  if (size == kOpenSize)
+    return success();
   return verifyCount(emitError, "the tile size of '" + dim.getValue() + "'",
                      size, kMaxTileSize);
 }
@@ -276,6 +289,8 @@ LogicalResult SpatialAttr::verify(EmitError emitError,
 
 LogicalResult ClusterAttr::verify(EmitError emitError, StringAttr level,
                                   int64_t numUnits) {
+  if (numUnits == kOpenSize)
+    return success();
   return verifyCount(emitError,
                      "the number of '" + level.getValue() + "' units", numUnits,
                      kMaxClusterUnits);

@@ -8,6 +8,7 @@
 
 #include "mdhc/Dialect/Mapping/IR/MappingFile.h"
 
+#include "mdhc/Dialect/Mapping/IR/Roles.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/Block.h"
 #include "mlir/IR/Diagnostics.h"
@@ -127,7 +128,7 @@ LogicalResult FileReader::scanDirectives(Rewritten &out) {
       open.pop_back();
     } else if (StringRef("([{").contains(*at)) {
       open.push_back(at);
-    } else if (!llvm::isAlnum(*at) && !StringRef("_$.,+-*/%").contains(*at)) {
+    } else if (!llvm::isAlnum(*at) && !StringRef("_$.,+-*/%?").contains(*at)) {
       return emitErrorHere()
              << "unexpected "
              << (llvm::isPrint(*at) ? "'" + std::string(1, *at) + "'"
@@ -190,6 +191,8 @@ PlanAttr FileReader::parsePlan(const Rewritten &source) {
 FailureOr<SmallVector<FilePlan>> FileReader::read() {
   if (failed(readVersion()))
     return failure();
+  skipSpace();
+  bool namesRoles = rest.consume_front("roles");
   SmallVector<FilePlan> plans;
   for (skipSpace(); !rest.empty(); skipSpace()) {
     if (rest.consume_front(";"))
@@ -203,7 +206,9 @@ FailureOr<SmallVector<FilePlan>> FileReader::read() {
     PlanAttr plan = parsePlan(source);
     if (!plan)
       return failure();
-    plans.push_back({plan, locate(start)});
+    if (namesRoles && failed(verifyRoles(plan, locate(start))))
+      return failure();
+    plans.push_back({plan, locate(start), namesRoles});
   }
   if (plans.empty())
     return emitErrorHere() << "the file holds no mapping; write directives "
@@ -236,11 +241,16 @@ FailureOr<SmallVector<FilePlan>>
 mdhc::mapping::parseMappingFile(StringRef text, StringRef name,
                                 MLIRContext *context) {
   context->getOrLoadDialect<MappingDialect>();
-  return FileReader(llvm::MemoryBuffer::getMemBufferCopy(text, name), context)
+  std::string lines = text.str();
+  if (!text.contains('\n'))
+    std::ranges::replace(lines, '\r', '\n');
+  return FileReader(llvm::MemoryBuffer::getMemBufferCopy(lines, name), context)
       .read();
 }
 
 bool mdhc::mapping::fitInOrder(ArrayRef<FilePlan> plans, Operation *scope) {
+  if (plans.front().namesRoles)
+    return true;
   scope->walk([&](mdhc::mdh::HomOp op) {
     if (!plans.empty() && succeeded(resolve(plans.front().plan, op, nullptr)))
       plans = plans.drop_front();

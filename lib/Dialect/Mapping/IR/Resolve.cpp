@@ -11,6 +11,15 @@ using namespace mlir;
 using namespace mdhc;
 using namespace mdhc::mapping;
 
+bool mapping::hasOpenSizes(const Directive &directive) {
+  if (const auto *temporal = std::get_if<Temporal>(&directive))
+    return temporal->size == kOpenSize;
+  if (const auto *spatial = std::get_if<Spatial>(&directive))
+    return llvm::is_contained(spatial->sizes, kOpenSize);
+  const auto *cluster = std::get_if<Cluster>(&directive);
+  return cluster && cluster->numUnits == kOpenSize;
+}
+
 PlanAttr mapping::getPlan(mdh::HomOp op) {
   return dyn_cast_if_present<PlanAttr>(op->getDiscardableAttr(kPlanAttrName));
 }

@@ -1,1 +1,1 @@
-mdhc_add_library(MDHCTAMDialect TAMOps.cpp)
+mdhc_add_library(MDHCTAMDialect TAMOps.cpp TileAccess.cpp)

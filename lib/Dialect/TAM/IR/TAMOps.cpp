@@ -2,6 +2,7 @@
 
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 
+#include "mdhc/Dialect/TAM/IR/TileAccess.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -114,7 +115,8 @@ LogicalResult ParallelOp::canonicalize(ParallelOp op,
 
 LogicalResult CopyOp::verify() {
   Type element = getElementTypeOrSelf(getSource());
-  if (element != getElementTypeOrSelf(getTarget()))
+  if (element != getElementTypeOrSelf(getTarget()) &&
+      !(*this)->getParentOfType<OffloadOp>())
     return emitOpError() << "cannot convert " << element << " to "
                          << getElementTypeOrSelf(getTarget());
 
@@ -259,4 +261,37 @@ LogicalResult BarrierOp::verify() {
                          << ", but the nearest 'tam.parallel' is on "
                          << loop.getLevelAttr();
   return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Tensor machines
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyIsOffloaded(Operation *op) {
+  if (op->getParentOfType<OffloadOp>())
+    return success();
+  return op->emitOpError("must be inside a 'tam.offload'");
+}
+
+LogicalResult TileOp::verifyRegions() {
+  auto type = getBody()->getNumArguments() == 1
+                  ? dyn_cast<MemRefType>(getTile().getType())
+                  : MemRefType();
+  if (!type || type.getRank() != 1 || !type.hasStaticShape() ||
+      !isa_and_present<StringAttr>(type.getMemorySpace()))
+    return emitOpError("needs a region that takes one flat memref of a fixed "
+                       "size, in a named memory");
+  return verifyIsOffloaded(*this);
+}
+
+LogicalResult ContractOp::verify() {
+  return success(succeeded(verifyIsOffloaded(*this)) &&
+                 succeeded(verifyContraction(*this)));
+}
+
+LogicalResult MapOp::verify() {
+  return success(
+      succeeded(verifyIsOffloaded(*this)) &&
+      succeeded(verifyTileAccess(*this)) &&
+      succeeded(verifyLaneFunction(*this, *getBody(), getSources())));
 }

@@ -3,6 +3,7 @@
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 #include "mdhc/Dialect/TAM/Transforms/Passes.h"
 #include "mdhc/Dialect/Utils/Target.h"
+#include "mdhc/Machine/Accelerator.h"
 
 namespace mdhc::tam {
 #define GEN_PASS_DEF_BINDBACKENDPASS
@@ -15,6 +16,8 @@ using namespace mdhc;
 static constexpr StringLiteral kBackendAttrName = "tam.backend";
 
 static StringRef getKind(const Machine &machine) {
+  if (machine.accelerator && !machine.accelerator->isArray())
+    return "tensor";
   if (!machine.device)
     return "cpu";
   return machine.backend == Machine::Backend::CUDA ? "cuda" : "opencl";

@@ -18,6 +18,9 @@
 
 namespace mdhc::mapping {
 
+/// A size or a number of units that is written `?`, for the scheduler to fill.
+constexpr int64_t kOpenSize = INT64_MIN;
+
 struct Temporal {
   unsigned dim;
   int64_t size;
@@ -68,6 +71,8 @@ using Directive =
 
 /// Outermost first. Its strings belong to the context or to the machine.
 using Mapping = std::vector<Directive>;
+
+bool hasOpenSizes(const Directive &directive);
 
 } // namespace mdhc::mapping
 

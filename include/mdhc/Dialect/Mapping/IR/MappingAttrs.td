@@ -38,7 +38,8 @@ def Mapping_PlanAttr : Mapping_Attr<"Plan", "plan"> {
 
     Each directive acts on the tile that those before it leave. Sizes need not
     divide. Dimensions left over become innermost loops, in declared order. A
-    plan holds at most 256 directives.
+    plan holds at most 256 directives. A size, or the number of units in a
+    cluster, may be `?`, which `mdh-schedule` fills in.
   }];
   let parameters = (ins ArrayRefParameter<"::mlir::Attribute">:$directives);
   let hasCustomAssemblyFormat = 1;
@@ -61,7 +62,7 @@ def Mapping_TemporalAttr : Mapping_Attr<"Temporal", "temporal"> {
   let parameters = (ins "::mlir::StringAttr":$dim, "int64_t":$size,
                         "bool":$unroll);
   let assemblyFormat = [{
-    `(` custom<Name>($dim) `,` $size `)` `` custom<Unroll>($unroll)
+    `(` custom<Name>($dim) `,` custom<Size>($size) `)` `` custom<Unroll>($unroll)
   }];
 }
 
@@ -93,7 +94,9 @@ def Mapping_ClusterAttr : Mapping_Attr<"Cluster", "cluster"> {
     of the machine's level `level`.
   }];
   let parameters = (ins "::mlir::StringAttr":$level, "int64_t":$numUnits);
-  let assemblyFormat = "`(` custom<Name>($level) `,` $numUnits `)`";
+  let assemblyFormat = [{
+    `(` custom<Name>($level) `,` custom<Size>($numUnits) `)`
+  }];
 }
 
 def Mapping_MergeAttr : Mapping_Attr<"Merge", "merge"> {

@@ -12,6 +12,8 @@ struct FilePlan {
   PlanAttr plan;
   /// Where the plan starts in its file.
   mlir::Location loc;
+  /// Whether its names are roles, which `bindRoles` turns into an op's own.
+  bool namesRoles = false;
 };
 
 /// Reads one or more mappings, each a bare list of directives or a

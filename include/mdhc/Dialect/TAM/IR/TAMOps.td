@@ -3,6 +3,7 @@
 #ifndef MDHC_DIALECT_TAM_IR_TAMOPS_TD
 #define MDHC_DIALECT_TAM_IR_TAMOPS_TD
 
+include "mdhc/Dialect/TAM/IR/TileAccess.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/BuiltinAttributes.td"
 include "mlir/IR/OpBase.td"
@@ -83,7 +84,8 @@ def TAM_CopyOp : TAM_Op<"copy", [AttrSizedOperandSegments]> {
     take that point and `symbols`, and may multiply by a symbol. Where `guard`
     fails, `padding` is written and nothing is read. `units` units share the
     work. The buffers do not overlap. What an `async` copy writes must be left
-    alone until a `tam.await` has waited for it.
+    alone until a `tam.await` has waited for it. In a `tam.offload`, a copy may
+    extend integers by their sign, or truncate them.
   }];
   let arguments = (ins Arg<MemRefRankOf<[AnyType], [1]>, "", [MemRead]>:$source,
                        Arg<MemRefRankOf<[AnyType], [1]>, "", [MemWrite]>:$target,
@@ -188,7 +190,8 @@ def TAM_CombineOp : TAM_Op<"combine", [RecursiveMemoryEffects, SingleBlock]> {
 }
 
 def TAM_YieldOp : TAM_Op<"yield", [Pure, Terminator,
-                                   ParentOneOf<["ParallelOp", "CombineOp", "MergeOp"]>]> {
+                                   ParentOneOf<["ParallelOp", "CombineOp", "MergeOp",
+                                                "OffloadOp", "TileOp", "MapOp"]>]> {
   let summary = "Ends the region of a tam op";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins), [{ /* It yields nothing. */ }]>];
@@ -286,6 +289,78 @@ def TAM_InstructionOp : TAM_Op<"instruction", [Pure,
     $instruction `(` $inputs `)` `into` $accumulator attr-dict
     `:` `(` type($inputs) `)` `->` type($result)
   }];
+}
+
+def TAM_OffloadOp : TAM_Op<"offload", [
+    NoRegionArguments, RecursiveMemoryEffects,
+    SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "Runs on a tensor machine";
+  let description = [{
+    Its tiles are in that machine's buffers, and all other memrefs in main
+    memory. It means what it would if each op waited for the one before.
+  }];
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$region attr-dict";
+}
+
+def TAM_TileOp : TAM_Op<"tile", [
+    RecursiveMemoryEffects, SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "Gives its region room for a tile";
+  let description = [{
+    ```mlir
+    tam.tile depth 2 {
+    ^bb0(%tile: memref<4096xi8, "inputs">):
+      ...
+    }
+    ```
+
+    The tile's contents do not outlast the region. Up to `depth` runs of it may
+    be under way at once, each with a tile of its own.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<64>]>:$depth);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`depth` $depth $region attr-dict";
+  let extraClassDeclaration = [{
+    ::mlir::Value getTile() { return getBody()->getArgument(0); }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def TAM_ContractOp : TileAccessOp<TAM_Dialect, "contract", ContractionArguments,
+                                  "$instruction", ContractionFormat> {
+  let summary = "Adds the products of two tiles to a third";
+  let description = [{
+    ```mlir
+    tam.contract "gemm" (%rows, %columns, %depth)[]
+        from %a, %b : memref<4096xi8, "inputs">, memref<4096xi8, "weights">
+        to %acc : memref<4096xi32, "accumulators"> at [#a, #b, #acc]
+        roles [0, 1, 2] cuts [2, 1, 0] by [16, 16, 1]
+    ```
+
+    Covers the box `sizes`. Each of `maps` gives an operand's element for a point
+    and `symbols`. The cuts are the mapping's loops, outermost first: a dimension
+    and a step each. `roles` says which dimensions the instruction takes as its
+    rows, columns and depth, or has -1.
+  }];
+}
+
+def TAM_MapOp : TileAccessOp<TAM_Dialect, "map", (ins), "", "$region",
+                             [SingleBlock]> {
+  let summary = "Computes a tile element by element";
+  let description = [{
+    ```mlir
+    tam.map (%rows, %columns)[] from %acc : memref<4096xi32, "accumulators">
+        to %acc : memref<4096xi32, "accumulators"> at [#acc, #acc] {
+    ^bb0(%sum: i32):
+      %positive = arith.maxsi %sum, %zero : i32
+      tam.yield %positive : i32
+    }
+    ```
+
+    The region holds integer arithmetic that cannot fail. What it yields is
+    extended by its sign to fill an element of the target.
+  }];
+  let regions = (region SizedRegion<1>:$region);
 }
 
 #endif // MDHC_DIALECT_TAM_IR_TAMOPS_TD

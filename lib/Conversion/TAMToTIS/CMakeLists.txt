@@ -1,0 +1,2 @@
+mdhc_add_library(MDHCTAMToTIS Bind.cpp TAMToTIS.cpp
+  LINK MDHCMachine MDHCTISDialect)

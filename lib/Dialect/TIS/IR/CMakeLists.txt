@@ -1,0 +1,1 @@
+mdhc_add_library(MDHCTISDialect TISOps.cpp LINK MDHCTAMDialect)
