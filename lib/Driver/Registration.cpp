@@ -25,6 +25,7 @@
 #include "mdhc/Transforms/Fusion/Passes.h"
 #include "mdhc/Transforms/Layout/Passes.h"
 #include "mdhc/Transforms/Passes.h"
+#include "mdhc/Transforms/Sharding/Passes.h"
 #include "mlir/IR/DialectRegistry.h"
 
 void mdhc::registerDialects(mlir::DialectRegistry &registry) {
@@ -41,6 +42,7 @@ void mdhc::registerPasses() {
   registerFusionPasses();
   registerLayoutPasses();
   registerContractionsPasses();
+  registerShardingPasses();
   registerTransformsPasses();
   registerMDHToTAMPasses();
   tam::registerTAMPasses();

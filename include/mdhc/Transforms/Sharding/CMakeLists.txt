@@ -1,0 +1,1 @@
+mdhc_add_passes(Sharding)
