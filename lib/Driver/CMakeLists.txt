@@ -68,6 +68,7 @@ mdhc_add_library(MDHCCommands
   Files.cpp
   Limits.cpp
   Npy.cpp
+  Portable.cpp
   Program.cpp
   Sampling.cpp
   Simulation.cpp
@@ -77,7 +78,9 @@ mdhc_add_library(MDHCCommands
   Tune/Outline.cpp
   Tune/Preconditions.cpp
   Tune/ProcessTestbed.cpp
+  Tune/RemoteSearch.cpp
   Tune/Reporter.cpp
   Tune/Services.cpp
+  Tune/Tasks.cpp
   Tune/Worker.cpp
   LINK MDHCCompiler)

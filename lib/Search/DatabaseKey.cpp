@@ -340,7 +340,7 @@ static StringRef spellKind(Memory::Kind kind) {
 }
 
 /// Leaves out all that calibration measures.
-static std::string spellMachine(const Machine &machine) {
+std::string mdhc::getMachineKey(const Machine &machine) {
   std::string text;
   llvm::raw_string_ostream os(text);
   llvm::Triple triple(machine.triple.empty() ? llvm::sys::getProcessTriple()
@@ -377,7 +377,7 @@ static std::string spellMachine(const Machine &machine) {
 }
 
 DatabaseKey::DatabaseKey(mdh::HomOp hom, const Machine &target)
-    : op(getOpKey(hom)), machine(spellMachine(target)) {
+    : op(getOpKey(hom)), machine(getMachineKey(target)) {
   constexpr size_t kMaxShapeLength = 64, kDigestBytes = 12;
   SmallVector<std::string> extents;
   for (mdh::DimAttr dim : hom.getDims().getAsRange<mdh::DimAttr>())

@@ -1,6 +1,6 @@
 //===- Proposer.cpp - Deciding what to measure next -----------------------===//
 
-#include "Proposer.h"
+#include "mdhc/Search/Proposer.h"
 
 #include "mdhc/Search/Search.h"
 

@@ -1,6 +1,6 @@
 //===- Techniques.cpp - Ways to come up with the next point ---------------===//
 
-#include "Techniques.h"
+#include "mdhc/Search/Techniques.h"
 
 #include "llvm/Support/MathExtras.h"
 

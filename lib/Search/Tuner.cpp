@@ -2,8 +2,8 @@
 
 #include "mdhc/Search/Tuner.h"
 
-#include "Proposer.h"
 #include "Referee.h"
+#include "mdhc/Search/Proposer.h"
 
 #include <cmath>
 #include <numeric>
@@ -34,13 +34,15 @@ public:
 
   llvm::Expected<TuningResult> run(const Problem &problem,
                                    const Machine &machine,
-                                   ArrayRef<mapping::Mapping> incumbents);
+                                   ArrayRef<mapping::Mapping> incumbents,
+                                   ArrayRef<mapping::Mapping> given);
 
 private:
   bool isIncumbent(unsigned id) const { return id < numIncumbents; }
   double getFinalsSeconds(double seconds) const;
   double getSearchEnd() const;
   std::optional<StopReason> findReasonToStop() const;
+  std::optional<Proposal> getNext(int64_t numStarted);
   void startBuilds();
   Outcome measure(unsigned id);
   void record(unsigned id, Outcome outcome);
@@ -59,6 +61,8 @@ private:
   unsigned numIncumbents = 0, numIncumbentsTimed = 0;
   /// Those that wait for a builder.
   std::deque<unsigned> queue;
+  /// These wait for the incumbents, which they are compared with.
+  ArrayRef<mapping::Mapping> givenLeft;
   unsigned numBuilding = 0;
   int64_t numTrialsAtLastGain = 0;
   double ratingAtLastGain = kForever;
@@ -97,18 +101,25 @@ std::optional<StopReason> Tuner::findReasonToStop() const {
   return std::nullopt;
 }
 
+std::optional<Proposal> Tuner::getNext(int64_t numStarted) {
+  if (!givenLeft.empty() && numIncumbentsTimed == numIncumbents)
+    return Proposal{givenLeft.consume_front()};
+  if (!proposer)
+    return std::nullopt;
+  double progress = (testbed.getTime() - start) / options.seconds;
+  if (options.maxTrials > 0)
+    progress = std::max(progress, 1.0 * numStarted / options.maxTrials);
+  return proposer->propose(progress);
+}
+
 void Tuner::startBuilds() {
   testbed.resumeBuilds();
   for (; numBuilding < testbed.getNumBuilders(); ++numBuilding) {
     if (queue.empty()) {
       int64_t numStarted = result.numTrials + numBuilding;
-      if (!proposer ||
-          (options.maxTrials > 0 && numStarted >= options.maxTrials))
+      if (options.maxTrials > 0 && numStarted >= options.maxTrials)
         return;
-      double progress = (testbed.getTime() - start) / options.seconds;
-      if (options.maxTrials > 0)
-        progress = std::max(progress, 1.0 * numStarted / options.maxTrials);
-      std::optional<Proposal> proposal = proposer->propose(progress);
+      std::optional<Proposal> proposal = getNext(numStarted);
       if (!proposal)
         return;
       queue.push_back(candidates.size());
@@ -138,7 +149,7 @@ Outcome Tuner::measure(unsigned id) {
   outcome.seconds = referee.getSeconds(id);
   std::optional<unsigned> reviewed = referee.reviewLeader(until);
   testbed.resumeBuilds();
-  if (reviewed && *reviewed != id)
+  if (proposer && reviewed && *reviewed != id)
     proposer->revise(*reviewed, candidates[*reviewed],
                      *referee.getRating(*reviewed));
   return outcome;
@@ -148,14 +159,20 @@ void Tuner::record(unsigned id, Outcome outcome) {
   const Proposal &candidate = candidates[id];
   ArrayRef<unsigned> standings = referee.getStandings();
   std::optional<Rating> rating = referee.getRating(id);
+  std::optional<double> relativeTime;
+  if (std::optional<Rating> first = referee.getRating(0); rating && first)
+    relativeTime = std::exp(rating->logSeconds - first->logSeconds);
   // About that much is known of it, and the model should hear it.
   if (outcome.status == TrialStatus::TooSlow && !standings.empty())
     rating = {referee.getRating(standings.front())->logSeconds + std::log(4.0),
               0.5};
-  proposer->observe(id, candidate, rating);
+  if (proposer)
+    proposer->observe(id, candidate, rating);
 
   bool isBest = !standings.empty() && standings.front() == id;
-  StringRef technique = proposer->getTechniqueName(candidate);
+  StringRef technique = proposer ? proposer->getTechniqueName(candidate)
+                        : isIncumbent(id) ? "incumbent"
+                                          : "given";
   ++result.numTrials;
   ++result.trialsByTechnique[technique];
   // Noise alone changes the lead now and then.
@@ -164,7 +181,8 @@ void Tuner::record(unsigned id, Outcome outcome) {
     numTrialsAtLastGain = result.numTrials;
     ratingAtLastGain = rating->getCautious();
   }
-  onTrial({technique, candidate.mapping, std::move(outcome), isBest});
+  onTrial(
+      {technique, candidate.mapping, std::move(outcome), isBest, relativeTime});
 }
 
 llvm::Error Tuner::search() {
@@ -251,7 +269,8 @@ void Tuner::holdFinals() {
 
 llvm::Expected<TuningResult> Tuner::run(const Problem &problem,
                                         const Machine &machine,
-                                        ArrayRef<mapping::Mapping> incumbents) {
+                                        ArrayRef<mapping::Mapping> incumbents,
+                                        ArrayRef<mapping::Mapping> given) {
   for (const mapping::Mapping &mapping : incumbents) {
     queue.push_back(numIncumbents++);
     candidates.push_back({mapping, {}, std::nullopt});
@@ -261,8 +280,10 @@ llvm::Expected<TuningResult> Tuner::run(const Problem &problem,
 
   // The incumbents are built while the model ranks.
   startBuilds();
-  proposer.emplace(problem, machine, options.seed, options.usesModel);
-  if (options.usesModel)
+  givenLeft = given;
+  if (given.empty())
+    proposer.emplace(problem, machine, options.seed, options.usesModel);
+  if (proposer && options.usesModel)
     for (Proposal &incumbent : candidates)
       proposer->adopt(incumbent);
 
@@ -278,7 +299,9 @@ llvm::Expected<TuningResult> Tuner::run(const Problem &problem,
 llvm::Expected<TuningResult>
 mdhc::tuneMapping(const Problem &problem, const Machine &machine,
                   ArrayRef<mapping::Mapping> incumbents,
+                  ArrayRef<mapping::Mapping> given,
                   const TuningOptions &options, Testbed &testbed,
                   llvm::function_ref<void(const Trial &)> onTrial) {
-  return Tuner(options, testbed, onTrial).run(problem, machine, incumbents);
+  return Tuner(options, testbed, onTrial)
+      .run(problem, machine, incumbents, given);
 }

@@ -370,3 +370,30 @@ def test_a_foreign_target_is_refused(cli):
     rows = [line.split() for line in cli("targets").stdout.splitlines()]
     foreign = next(row[0] for row in rows if row[1:3] in (["no", "aarch64"], ["no", "x86_64"]))
     assert "cannot run here" in cli("tune", "product.mlir", "--target", foreign, status=1).stderr
+
+
+def test_given_candidates_are_the_only_ones(tune, cli):
+    given = ["temporal(i, 4)", "cluster(lane, 4), spatial(i, 1)"]
+    Path("candidates").write_text(";".join(given))
+    tune(SUM, "--op", 1, "--candidates", "candidates", "--log", "log", trials=9)
+    first, *others = read_log()
+    assert (first["technique"], first["relative_time"]) == ("incumbent", 1)
+    assert {trial["mapping"] for trial in others if trial["relative_time"] > 0} == set(given)
+
+    Path("candidates").write_text("temporal(i, 4); temporal(i, ?)")
+    flags = ["tune", "program.mlir", "--candidates", "candidates"]
+    assert "candidates:1:17: error: a candidate has no roles" in cli(*flags, status=1).stderr
+    assert "among the ops that can be tuned: 1" in cli(*flags, "--op", 2, status=1).stderr
+
+
+def test_an_op_with_packed_weights_gets_its_tuned_mapping(tune, cli):
+    weights = np.arange(128 * 256, dtype=np.float32).tobytes().hex()
+    (op,) = tune(f"""
+    func.func @f(%a: tensor<64x128xf32>, %c: tensor<64x256xf32>) -> tensor<64x256xf32> {{
+      %w = arith.constant dense<"0x{weights}"> : tensor<128x256xf32>
+      %y = linalg.matmul ins(%a, %w : tensor<64x128xf32>, tensor<128x256xf32>)
+                         outs(%c : tensor<64x256xf32>) -> tensor<64x256xf32>
+      return %y : tensor<64x256xf32>
+    }}""")
+    (used,) = json.loads(cli("explain", "program.mlir", "--threads", 1, "--json").stdout)["ops"]
+    assert (used["mapping_origin"], used["mapping"]) == ("database", op["mapping"])

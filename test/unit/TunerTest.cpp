@@ -95,7 +95,7 @@ protected:
     testbed->interruptTime = interruptTime;
     tried.clear();
     statuses.clear();
-    return tuneMapping(*problem, machine, incumbents, options, *testbed,
+    return tuneMapping(*problem, machine, incumbents, {}, options, *testbed,
                        [&](const Trial &trial) {
                          tried.push_back(getKey(trial.mapping));
                          statuses.push_back(trial.outcome.status);

@@ -120,6 +120,13 @@ static cl::opt<std::string> seed("seed", cl::value_desc("number"),
 static cl::opt<bool> noModel("no-model",
                              cl::desc("Search without the cost model"),
                              cl::sub(tune), cl::cat(category));
+static cl::opt<std::string> onlyOp("op", cl::value_desc("number"),
+                                   cl::desc("Tune only this op"), cl::sub(tune),
+                                   cl::cat(category));
+static cl::opt<std::string>
+    candidates("candidates", cl::value_desc("file"),
+               cl::desc("Try these mappings, and no others"), cl::sub(tune),
+               cl::cat(category));
 static cl::opt<std::string> logFile("log", cl::value_desc("file"),
                                     cl::desc("Write a line of JSON per trial"),
                                     cl::sub(tune), cl::cat(category));
@@ -191,7 +198,8 @@ static LogicalResult dispatchTune(const CommandOptions &options) {
   TuneCommandOptions given{.tuning = {.usesModel = !noModel},
                            .output = output,
                            .log = logFile,
-                           .asJSON = json};
+                           .asJSON = json,
+                           .candidates = candidates};
   TuningOptions &tuning = given.tuning;
   if (seconds.getNumOccurrences() &&
       (!to_float(seconds, tuning.seconds) || !std::isfinite(tuning.seconds) ||
@@ -203,6 +211,7 @@ static LogicalResult dispatchTune(const CommandOptions &options) {
       return usageError("the name of an output file is empty");
   if (failed(parseCount<int64_t>(trials, 1, tuning.maxTrials)) ||
       failed(parseCount<int64_t>(patience, 0, tuning.patience)) ||
+      failed(parseCount<size_t>(onlyOp, 1, given.op)) ||
       failed(parseCount<uint64_t>(seed, 0, tuning.seed)))
     return failure();
   return tuneCommand(options, given);

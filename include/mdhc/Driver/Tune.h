@@ -14,6 +14,10 @@ struct TuneCommandOptions {
   /// Paths, or empty: for the program with its mappings, and for the trials.
   std::string output, log;
   bool asJSON = false;
+  /// The only op to tune, from 1; 0 for all.
+  size_t op = 0;
+  /// The path of the only mappings to try, or empty.
+  std::string candidates;
 };
 
 /// docs/tuning.md describes it. It forks, and handles SIGINT and SIGTERM, so it

@@ -33,6 +33,9 @@ struct TunedMapping {
 /// names, locations and mappings.
 std::string getOpKey(mdh::HomOp op);
 
+/// Equal for machines that share their entries, whatever their names and rates.
+std::string getMachineKey(const Machine &machine);
+
 /// The file that holds, or would hold, the op's entry. Nothing if there is no
 /// cache folder.
 std::optional<std::string> getTunedMappingPath(mdh::HomOp op,

@@ -23,6 +23,8 @@ struct Trial {
   Outcome outcome;
   /// Whether it has taken the lead.
   bool isBest;
+  /// Its time over the first incumbent's, without the drift.
+  std::optional<double> relativeTime;
 };
 
 enum class StopReason : uint8_t {
@@ -50,10 +52,12 @@ struct TuningResult {
 };
 
 /// Looks for a mapping that is faster than `incumbents`, of which there is at
-/// least one. Fails if one of those does not run or gives wrong results.
+/// least one. Fails if one of those does not run or gives wrong results. If
+/// any mappings are `given`, it tries those and no others.
 llvm::Expected<TuningResult>
 tuneMapping(const Problem &problem, const Machine &machine,
             llvm::ArrayRef<mapping::Mapping> incumbents,
+            llvm::ArrayRef<mapping::Mapping> given,
             const TuningOptions &options, Testbed &testbed,
             llvm::function_ref<void(const Trial &)> onTrial);
 

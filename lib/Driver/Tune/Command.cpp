@@ -5,15 +5,13 @@
 #include "Preconditions.h"
 #include "ProcessTestbed.h"
 #include "Reporter.h"
-#include "mdhc/Analysis/Cost.h"
 #include "mdhc/Conversion/Host/EntryPoint.h"
-#include "mdhc/Dialect/Mapping/IR/FusedGroup.h"
+#include "mdhc/Dialect/Mapping/IR/Mapping.h"
 #include "mdhc/Driver/Files.h"
 #include "mdhc/Driver/Program.h"
 #include "mdhc/Search/Database.h"
 #include "mdhc/Search/Search.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Interfaces/LoopLikeInterface.h"
 
 #include <atomic>
 #include <csignal>
@@ -40,27 +38,6 @@ static void catchInterrupts() {
   std::signal(SIGCHLD, SIG_DFL);
 }
 
-static mapping::Mapping getMapping(mdh::HomOp op) {
-  return *mapping::resolve(mapping::getPlan(op), op, nullptr);
-}
-
-static double predictSeconds(const Problem &problem,
-                             const mapping::Mapping &mapping,
-                             const Machine &machine) {
-  auto nest = std::get<LoopNest>(buildLoopNest(problem, mapping, machine));
-  return estimateCost(problem, nest, machine).cycles / machine.clockHz;
-}
-
-/// Loops whose trips are not known count once.
-static double countRuns(Operation *op) {
-  double runs = 1;
-  while ((op = op->getParentOp()))
-    if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
-      if (std::optional<APInt> trips = loop.getStaticTripCount())
-        runs *= trips->roundToDouble();
-  return runs;
-}
-
 namespace {
 class ProgramTuner {
 public:
@@ -73,7 +50,7 @@ public:
 private:
   LogicalResult report(Error error);
   LogicalResult load();
-  LogicalResult collectTasks();
+  LogicalResult chooseTasks();
   Expected<ArrayRef<Array>> getProgramInputs();
   void tuneAll();
   Error tuneTask(TuningTask &task, double taskEnd, double end);
@@ -90,6 +67,7 @@ private:
   func::FuncOp function;
   std::optional<std::vector<Array>> programInputs;
   std::vector<TuningTask> tasks;
+  std::vector<mapping::Mapping> candidates;
   /// Whether an op's mapping may be neither the database's nor the model's.
   bool bringsMappings = false;
   bool hasFailed = false;
@@ -115,51 +93,27 @@ Expected<ArrayRef<Array>> ProgramTuner::getProgramInputs() {
   return *programInputs;
 }
 
-LogicalResult ProgramTuner::collectTasks() {
-  SmallVector<mdh::HomOp> ops = mapping::findWholeOps(function);
-  if (ops.empty() ||
-      llvm::any_of(ops, [](mdh::HomOp op) { return op.hasBufferSemantics(); }))
-    return emitError(function.getLoc())
-           << "'" << function.getName()
-           << "' has nothing to tune; give a program with linalg, TOSA or mdh "
-              "ops on tensors";
-
-  // Ops are numbered as `explain` lists them.
-  size_t numOps = 0;
-  for (mdh::HomOp op : ops) {
-    if (auto group = mapping::FusedGroup::find(op)) {
-      numOps += group->members.size();
-      InFlightDiagnostic warning =
-          emitWarning(op.getLoc())
-          << "op " << numOps << " keeps its mapping, which fuses "
-          << group->getRoot() << " other op(s); only single ops are tuned";
-      warning.attachNote() << "to try others, edit what 'mdhc explain' prints "
-                              "and time it with 'mdhc bench --schedule FILE'";
-      continue;
-    }
-    size_t index = numOps++;
-    Problem problem(op);
-    for (const Problem::Dim &dim : problem.dims)
-      if (dim.isGuessed && options.inputs.empty() &&
-          options.compile.shapeHints.empty())
-        return emitError(op.getLoc())
-               << "cannot tell what extent to tune dimension '" << dim.name
-               << "' for; give the arguments' shapes with --shape, or arrays "
-                  "with --input";
-
-    mapping::Mapping mapping = getMapping(op);
-    auto found = llvm::find_if(tasks, [&, key = getOpKey(op)](auto &task) {
-      return task.key == key &&
-             printMapping(task.result.mapping, op) == printMapping(mapping, op);
-    });
-    if (found == tasks.end())
-      found = tasks.insert(found, {.index = index,
-                                   .key = getOpKey(op),
-                                   .result = {.mapping = mapping}});
-    found->ops.push_back(op);
-    found->cost += countRuns(op) * predictSeconds(problem, mapping, machine);
+LogicalResult ProgramTuner::chooseTasks() {
+  auto all = collectTasks(function, machine,
+                          /*mayGuess=*/!options.inputs.empty() ||
+                              !options.compile.shapeHints.empty());
+  if (failed(all))
+    return failure();
+  for (const TuningTask &task : *all)
+    if (tune.op == 0 || task.index + 1 == tune.op)
+      tasks.push_back(task);
+  if ((tune.op > 0 || !tune.candidates.empty()) && tasks.size() != 1) {
+    InFlightDiagnostic error = emitError(function.getLoc());
+    error << "choose with --op among the ops that can be tuned: ";
+    llvm::interleaveComma(
+        *all, error, [&](const TuningTask &task) { error << task.index + 1; });
+    return error;
   }
-  return success();
+  if (tune.candidates.empty())
+    return success();
+  auto read = readCandidates(tune.candidates, tasks[0].ops[0], machine);
+  candidates = read.value_or(candidates);
+  return read;
 }
 
 LogicalResult ProgramTuner::load() {
@@ -171,11 +125,13 @@ LogicalResult ProgramTuner::load() {
   program.getModule().walk([&](Operation *op) {
     bringsMappings |= op->hasAttr(mapping::kPlanAttrName);
   });
+  // Entries are looked up for ops as they are before their weights are packed.
+  options.compile.packsConstants = false;
   if (failed(lowerToStage(program.getModule(), Stage::Mapped, options.compile)))
     return failure();
   function = *llvm::find_if(program.getModule().getOps<func::FuncOp>(),
                             std::mem_fn(&func::FuncOp::isPublic));
-  if (failed(collectTasks()))
+  if (failed(chooseTasks()))
     return failure();
   if (!options.inputs.empty() && failed(report(getProgramInputs().takeError())))
     return failure();
@@ -266,9 +222,9 @@ Error ProgramTuner::tuneTask(TuningTask &task, double taskEnd, double end) {
   double now = getClockSeconds();
   tuning.seconds =
       std::min(std::max(taskEnd, now + kLeastUsefulSeconds / 2), end) - now;
-  Error error =
-      tuneMapping(problem, machine, incumbents, tuning, testbed, onTrial)
-          .moveInto(task.result);
+  Error error = tuneMapping(problem, machine, incumbents, candidates, tuning,
+                            testbed, onTrial)
+                    .moveInto(task.result);
   reporter.clearProgress();
   if (error || !task.result.seconds)
     return error;

@@ -4,7 +4,9 @@
 
 #include "Outline.h"
 #include "Worker.h"
+#include "mdhc/Analysis/Problem.h"
 #include "mdhc/Conversion/Host/EntryPoint.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/ADT/StringExtras.h"
@@ -203,6 +205,26 @@ static Expected<bool> computeExpectedResults(Kernel &kernel,
   return true;
 }
 
+/// Each mapping then packs them as it would in the program, before it is timed.
+static void embedConstantInputs(Kernel &kernel) {
+  auto function = *kernel.module->getOps<func::FuncOp>().begin();
+  auto op = *function.getOps<mdh::HomOp>().begin();
+  auto marked = op->getAttrOfType<DenseI64ArrayAttr>(kConstantInputsAttrName);
+  OpBuilder builder(op);
+  for (int64_t position : marked ? marked.asArrayRef() : ArrayRef<int64_t>()) {
+    auto argument = dyn_cast<BlockArgument>(op.getInputs()[position]);
+    auto type = dyn_cast<RankedTensorType>(op.getInputs()[position].getType());
+    if (!argument || !type || !type.hasStaticShape() ||
+        type.getElementType().isInteger(1))
+      continue;
+    const Array &array = kernel.inputs[argument.getArgNumber()];
+    auto elements = DenseElementsAttr::getFromRawBuffer(
+        type, ArrayRef<char>(array.getData(), array.getNumBytes()));
+    argument.replaceAllUsesWith(
+        arith::ConstantOp::create(builder, op.getLoc(), elements));
+  }
+}
+
 Expected<std::optional<Kernel>>
 mdhc::prepareKernel(mdh::HomOp op, const CompileOptions &options,
                     const ProgramInputs &programInputs,
@@ -238,6 +260,7 @@ mdhc::prepareKernel(mdh::HomOp op, const CompileOptions &options,
   for (OpFoldResult extent : op.getMixedExtents())
     kernel.extents.push_back(
         getExtent(extent, outlined.arguments, kernel.inputs));
+  embedConstantInputs(kernel);
   return kernel;
 }
 

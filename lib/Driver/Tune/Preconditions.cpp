@@ -32,7 +32,7 @@ Error mdhc::checkOutputs(const CommandOptions &options,
     return createStringError("only one of --json, -o and --log can use "
                              "standard output; name a file");
   std::vector<std::string> used = options.inputs;
-  append_values(used, options.file, options.compile.target);
+  append_values(used, options.file, options.compile.target, tune.candidates);
   erase_if(used, [](auto &path) { return !sys::fs::exists(path); });
   for (const std::string &path : {tune.output, tune.log}) {
     if (path.empty() || isStandardOutput(path))

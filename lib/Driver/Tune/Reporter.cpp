@@ -20,15 +20,6 @@ static json::Value toJSONText(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
-/// Such as "model.mlir:12:8"; empty if it is not known.
-static std::string getPlace(const TuningTask &task) {
-  auto place = task.ops[0]->getLoc()->findInstanceOf<mlir::FileLineColLoc>();
-  if (!place)
-    return "";
-  return formatv("{0}:{1}:{2}", place.getFilename().getValue(), place.getLine(),
-                 place.getColumn());
-}
-
 static auto formatTime(double seconds) {
   return format("%.4g ms", seconds * 1e3);
 }
@@ -86,6 +77,7 @@ void Reporter::noteTrial(const TuningTask &task, const Trial &trial,
       json.attribute("predicted_seconds", predictedSeconds);
       json.attribute("measured_seconds",
                      outcome.isOk() ? json::Value(outcome.seconds) : nullptr);
+      json.attribute("relative_time", trial.relativeTime);
       json.attribute("best", trial.isBest);
       json.attribute("mapping", printMapping(trial.mapping, task.ops[0]));
       json.attribute("error", toJSONText(outcome.message));

@@ -3,27 +3,10 @@
 #ifndef MDHC_LIB_DRIVER_TUNE_REPORTER_H
 #define MDHC_LIB_DRIVER_TUNE_REPORTER_H
 
-#include "mdhc/Dialect/MDH/IR/MDH.h"
-#include "mdhc/Search/Tuner.h"
+#include "Tasks.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace mdhc {
-
-/// Ops that are alike, and so are tuned as one.
-struct TuningTask {
-  /// The position of the first among the program's ops.
-  size_t index;
-  /// As getOpKey gives it.
-  std::string key;
-  llvm::SmallVector<mdh::HomOp, 1> ops;
-  /// The predicted seconds of all their runs.
-  double cost = 0;
-  TuningResult result;
-  /// Empty unless the op could not be tuned.
-  std::string error;
-  /// The database's file, if the result went there.
-  std::string storedIn;
-};
 
 /// Shows progress on standard error, and writes the log.
 class Reporter {

@@ -1,7 +1,7 @@
 //===- Techniques.h - Ways to come up with the next point -------*- C++ -*-===//
 
-#ifndef MDHC_LIB_SEARCH_TECHNIQUES_H
-#define MDHC_LIB_SEARCH_TECHNIQUES_H
+#ifndef MDHC_SEARCH_TECHNIQUES_H
+#define MDHC_SEARCH_TECHNIQUES_H
 
 #include "mdhc/Search/Space.h"
 
@@ -56,4 +56,4 @@ std::unique_ptr<Technique> createPatternSearch();
 
 } // namespace mdhc
 
-#endif // MDHC_LIB_SEARCH_TECHNIQUES_H
+#endif // MDHC_SEARCH_TECHNIQUES_H

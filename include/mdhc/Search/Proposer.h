@@ -1,11 +1,11 @@
 //===- Proposer.h - Deciding what to measure next ---------------*- C++ -*-===//
 
-#ifndef MDHC_LIB_SEARCH_PROPOSER_H
-#define MDHC_LIB_SEARCH_PROPOSER_H
+#ifndef MDHC_SEARCH_PROPOSER_H
+#define MDHC_SEARCH_PROPOSER_H
 
-#include "Techniques.h"
 #include "mdhc/Search/Bandit.h"
 #include "mdhc/Search/CorrectedModel.h"
+#include "mdhc/Search/Techniques.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -65,4 +65,4 @@ private:
 
 } // namespace mdhc
 
-#endif // MDHC_LIB_SEARCH_PROPOSER_H
+#endif // MDHC_SEARCH_PROPOSER_H
