@@ -16,7 +16,7 @@ VENV := .venv/bin
 BUILD := cmake --build build -j $(JOBS)
 CXX_FILES = $(shell find benchmarks examples include lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: help demo build wheel opencl test lint format bench compilers models flows accuracy accelerators ptxas cuda-bench opencl-bench docs clean
+.PHONY: help demo build wheel opencl test lint format bench compilers models flows accuracy accelerators cluster ptxas cuda-bench opencl-bench docs clean
 .PHONY: configure packages test-packages lint-packages
 .NOTPARALLEL:
 
@@ -35,7 +35,7 @@ wheel: .venv/created ## Build a wheel of the tools and the Python package into d
 
 opencl: .venv/opencl.installed ## Install an OpenCL runtime for this processor into .venv.
 
-test: build opencl test-packages .venv/cuda.installed .venv/dev.installed .venv/flows.installed ## Run the lit, GoogleTest and pytest suites.
+test: build opencl test-packages .venv/cluster.installed .venv/cuda.installed .venv/dev.installed .venv/flows.installed ## Run the lit, GoogleTest and pytest suites.
 	$(BUILD) --target check-mdhc
 	$(VENV)/pytest -q --numprocesses $(JOBS) --maxprocesses 4 --dist loadfile
 
@@ -80,6 +80,10 @@ accuracy: configure ## Test the cost model and the tuner against timings; takes 
 accelerators: configure .venv/torch.installed ## Time analysis and exploration; simulate the tensor machines.
 	$(BUILD) --target mdhc mdhc-python mdhc-analysis-rate
 	$(VENV)/python benchmarks/accelerators.py
+
+cluster: configure .venv/cluster.installed ## Simulate queues of jobs on 64 devices.
+	$(BUILD) --target mdhc-python
+	$(VENV)/python benchmarks/cluster.py $(BENCH_FLAGS)
 
 ptxas: configure .venv/cuda.installed ## Assemble the CUDA benchmarks, and fail on a spill.
 	$(BUILD) --target mdhc

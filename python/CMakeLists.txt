@@ -42,3 +42,10 @@ file(CONFIGURE OUTPUT ${metadata}/METADATA
      CONTENT "Metadata-Version: 2.1\nName: mdhc\nVersion: ${PROJECT_VERSION}\n")
 file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
      CONTENT "[torch_dynamo_backends]\nmdhc = mdhc.torch:backend\n")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/python/scripts/mdhc-cluster
+     CONTENT "#!/bin/sh\nexec '${Python_EXECUTABLE}' -P -c \
+'import mdhc._tool as tool; tool.cluster()' \"$@\"\n")
+file(COPY ${PROJECT_BINARY_DIR}/python/scripts/mdhc-cluster
+     DESTINATION ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+                      GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -6,13 +6,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Memory.h"
+#include "Support.h"
 #include "mdhc/Driver/Array.h"
 #include "mdhc/Driver/Explanation.h"
-#include "mdhc/Driver/Limits.h"
-#include "mdhc/Driver/Program.h"
 #include "mdhc/Driver/StagedExecutable.h"
 #include "llvm/ADT/SmallVectorExtras.h"
-#include "llvm/Support/JSON.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -22,33 +20,9 @@
 #include <nanobind/stl/vector.h>
 
 #include <bit>
-#include <stdexcept>
 
-namespace nb = nanobind;
 using namespace mdhc;
-
-/// Messages quote the user's files, which need not be UTF-8.
-static std::string toValidText(llvm::StringRef text) {
-  return llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-}
-
-namespace {
-struct Error : std::runtime_error {
-  explicit Error(llvm::StringRef message)
-      : runtime_error(toValidText(message.rtrim())) {}
-};
-} // namespace
-
-static void raiseIf(llvm::Error error) {
-  if (error)
-    throw Error(toString(std::move(error)));
-}
-
-template <typename T>
-static T valueOrRaise(llvm::Expected<T> value) {
-  raiseIf(value.takeError());
-  return std::move(*value);
-}
+using namespace mdhc::python;
 
 /// NumPy has no bf16 to exchange, so its bits travel as an i16.
 static nb::dlpack::dtype getExchangeType(ElementType type) {
@@ -184,10 +158,6 @@ void Function::callRaw(const std::vector<uintptr_t> &inputs,
                              toPointers<void *>(results)));
 }
 
-static std::string toBytes(const nb::bytes &bytes) {
-  return {bytes.c_str(), bytes.size()};
-}
-
 static Function bindConstants(Staged &staged,
                               const std::vector<Input> &arrays) {
   StagedExecutable &executable = *staged.executable;
@@ -215,33 +185,6 @@ static CompileOptions makeOptions(const nb::bytes &target,
           .function = std::move(function),
           .shapeHints = std::move(shapeHints),
           .strictMath = strictMath};
-}
-
-/// Loads a program and gives it to `use`. Returns the diagnostics, or nothing
-/// if it is StableHLO, and raises them if either step fails.
-static std::optional<std::string>
-withProgram(const nb::bytes &source, bool isPath,
-            llvm::function_ref<bool(Program &)> use) {
-  llvm::StringRef bytes(source.c_str(), source.size());
-  nb::gil_scoped_release release;
-  std::string diagnostics;
-  bool isDone = false, isStableHLO = false;
-  runOnDeepStack([&] {
-    llvm::raw_string_ostream stream(diagnostics);
-    Program program(stream);
-    isDone =
-        succeeded(isPath
-                      ? program.loadFile(bytes)
-                      : program.loadBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                            bytes, "<string>"))) &&
-        use(program);
-    isStableHLO = program.isStableHLO();
-  });
-  if (isStableHLO)
-    return std::nullopt;
-  if (!isDone)
-    throw Error(diagnostics);
-  return toValidText(diagnostics);
 }
 
 /// Returns the program and any warnings, or nothing if it is StableHLO.
@@ -315,6 +258,14 @@ NB_MODULE(_native, module) {
                    [](const ArrayType &type) {
                      return getNumPyName(type.element).str();
                    })
+      .def_prop_ro("shape",
+                   [](const ArrayType &type) {
+                     std::vector<std::optional<int64_t>> shape;
+                     for (int64_t extent : type.shape)
+                       shape.push_back(extent < 0 ? std::nullopt
+                                                  : std::optional(extent));
+                     return shape;
+                   })
       .def("__str__", [](const ArrayType &type) { return toString(type); });
   nb::class_<Function>(module, "Function")
       .def_prop_ro("name",
@@ -342,4 +293,5 @@ NB_MODULE(_native, module) {
   module.def("compile", &compile);
   module.def("explain", &explain);
   module.def("view_bfloat16", &viewBFloat16);
+  bindCluster(module);
 }

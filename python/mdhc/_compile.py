@@ -45,7 +45,7 @@ def compile(
     Raises:
         Error: With the compiler's diagnostics.
     """
-    options = _make_options(target, schedule, function, threads, shapes, strict_math)
+    options = make_options(target, schedule, function, threads, shapes, strict_math)
     constants = constants or {}
     for position in constants:
         if not (isinstance(position, int) and 0 <= position < 2**32):
@@ -53,7 +53,7 @@ def compile(
     legalized = None
     encoded, is_path = encode_source(source)
     if (compiled := _native.compile(encoded, is_path, options, sorted(constants))) is None:
-        legalized = _legalize(source)
+        legalized = legalize(source)
         compiled = _native.compile(legalized.text.encode(), False, options, sorted(constants))
         assert compiled
     staged, diagnostics = compiled
@@ -78,21 +78,21 @@ def explain(
     Raises:
         Error: With the compiler's diagnostics.
     """
-    options = _make_options(target, schedule, function, threads, shapes, strict_math)
+    options = make_options(target, schedule, function, threads, shapes, strict_math)
     if (text := _native.explain(*encode_source(source), options)) is None:
-        text = _native.explain(_legalize(source).text.encode(), False, options)
+        text = _native.explain(legalize(source).text.encode(), False, options)
         assert text
     report: dict[str, Any] = json.loads(text)
     return report
 
 
-def _make_options(
-    target: str | os.PathLike[str],
-    schedule: str | os.PathLike[str],
-    function: str | None,
-    threads: int | None,
-    shapes: Mapping[int, Sequence[int]] | None,
-    strict_math: bool,
+def make_options(
+    target: str | os.PathLike[str] = "cpu",
+    schedule: str | os.PathLike[str] = "auto",
+    function: str | None = None,
+    threads: int | None = None,
+    shapes: Mapping[int, Sequence[int]] | None = None,
+    strict_math: bool = False,
 ) -> _native.Options:
     if threads is not None and not 0 < threads < 2**63:
         raise Error(f"threads must be a positive number, not {threads}")
@@ -106,7 +106,7 @@ def _make_options(
     )
 
 
-def _legalize(source: Source) -> "Legalized":
+def legalize(source: Source) -> "Legalized":
     try:
         from mdhc.stablehlo._convert import legalize_source, load
     except ModuleNotFoundError as error:

@@ -20,3 +20,12 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(tool, [tool.name, *sys.argv[1:]])
+
+
+def cluster() -> None:
+    """Runs `mdhc-cluster`, or says what it lacks."""
+    try:
+        from mdhc.cluster._command import main
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {error}")
+    sys.exit(main())

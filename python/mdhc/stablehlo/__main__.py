@@ -1,29 +1,12 @@
 """Converts a StableHLO file for mdh-opt and mdhc."""
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
 from mdhc import Error
+from mdhc._files import replacing
 from mdhc.stablehlo._convert import legalize_source, read_file
-
-
-def _write(text: str, path: Path) -> None:
-    """Leaves the file as it was unless all of the text can be written."""
-    try:
-        if path.exists() and not path.is_file():
-            path.write_text(text, encoding="utf-8")
-            return
-        target = path.resolve()
-        draft = target.with_name(f".mdhc-{os.getpid()}.tmp")
-        try:
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise Error(f"error: cannot write '{path}': {error.strerror}") from None
 
 
 def main() -> int:
@@ -39,7 +22,8 @@ def main() -> int:
         if arguments.output == "-":
             sys.stdout.write(text)
         else:
-            _write(text, Path(arguments.output))
+            with replacing(Path(arguments.output)) as file:
+                file.write(text.encode())
     except Error as error:
         print(error, file=sys.stderr)
         return 1

@@ -1,7 +1,6 @@
 """Saving an exported program as mdh, or predicting its cost."""
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch.fx import Node
 
 from mdhc import _compile
 from mdhc import _ir as ir
+from mdhc._files import replacing
 from mdhc._native import Error
 from mdhc.torch._decompositions import decompositions
 from mdhc.torch._diagnostics import refuse
@@ -46,7 +46,8 @@ def save(
     if not isinstance(program, ExportedProgram):
         raise TypeError(f"expected what torch.export.export gives, not a {type(program).__name__}")
     text, weights = _translate(program, embed_weights)
-    _write_whole(Path(path), text)
+    with replacing(Path(path)) as file:
+        file.write(text.encode("ascii"))
     return weights
 
 
@@ -155,14 +156,3 @@ def _make_result(translator: Translator, output: Any) -> ir.Tensor:
         raise Error(f"cannot save the output {value!r}; return only tensors and numbers")
     dtype = ir.bool_ if isinstance(value, bool) else ir.f64 if isinstance(value, float) else ir.i64
     return translator.builder.full([], value, dtype)
-
-
-def _write_whole(path: Path, text: str) -> None:
-    """A failure leaves the old file as it was."""
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_text(text, encoding="ascii")
-            draft.replace(path)
-    except OSError as error:
-        raise Error(f"cannot write '{path}': {error.strerror}") from None
