@@ -103,9 +103,9 @@ configure: .venv/build.installed
 	@scripts/configure.sh
 
 packages:
-	@scripts/install-packages.sh ccache clang-22 cmake libgtest-dev libmlir-22-dev \
-	  libomp-22-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build \
-	  python3-dev python3-venv
+	@scripts/install-packages.sh ccache clang-22 cmake libclang-22-dev libclang-cpp22-dev \
+	  libgtest-dev libmlir-22-dev libomp-22-dev lld-22 llvm-22-dev llvm-22-tools \
+	  mlir-22-tools ninja-build python3-dev python3-venv
 
 test-packages:
 	@scripts/install-packages.sh llvm-spirv-14 ocl-icd-libopencl1 oclgrind opencl-c-headers \

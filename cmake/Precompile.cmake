@@ -38,6 +38,7 @@ target_compile_options(mdhc-pch PRIVATE
 # Those of our libraries whose sources include MLIR, and the unit tests.
 get_property(targets GLOBAL PROPERTY MDHC_LIBRARIES)
 list(REMOVE_ITEM targets MDHCAnalysis MDHCMachine MDHCRuntime MDHCSearch)
+list(APPEND targets MDHCCImport)
 if(TARGET mdhc-unit-tests)
   list(APPEND targets mdhc-unit-tests)
   # An executable's -fPIE would not match the header.

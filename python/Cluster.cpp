@@ -79,7 +79,7 @@ static nb::object makePortableProgram(const nb::bytes &source, bool isPath,
     code = toBytecode(program.getModule());
     return true;
   };
-  if (!withProgram(source, isPath, save))
+  if (!withProgram(source, isPath, options, save))
     return nb::none();
   return nb::make_tuple(toPython(code), std::move(signature), usesDoubles);
 }
@@ -87,7 +87,7 @@ static nb::object makePortableProgram(const nb::bytes &source, bool isPath,
 static nb::bytes schedule(const nb::bytes &source, CompileOptions options) {
   options.packsConstants = false;
   std::string code;
-  withProgram(source, /*isPath=*/false, [&](Program &program) {
+  withProgram(source, /*isPath=*/false, {}, [&](Program &program) {
     if (failed(lowerToStage(program.getModule(), Stage::Mapped, options)))
       return false;
     code = toBytecode(program.getModule());
@@ -134,7 +134,7 @@ split(const nb::bytes &source, const std::vector<Shape> &shapes,
       const std::vector<double> &shares,
       std::optional<std::pair<unsigned, unsigned>> place) {
   std::vector<SavedSplit> found;
-  withProgram(source, /*isPath=*/false, [&](Program &program) {
+  withProgram(source, /*isPath=*/false, {}, [&](Program &program) {
     auto function = fixShapes(program.getModule(), shapes);
     if (failed(function))
       return false;

@@ -178,13 +178,13 @@ static CompileOptions makeOptions(const nb::bytes &target,
                                   const nb::bytes &schedule,
                                   std::string function, int64_t threads,
                                   std::vector<std::string> shapeHints,
-                                  bool strictMath) {
+                                  bool strictMath, std::vector<std::string> defines) {
   return {.target = toBytes(target),
           .threads = threads,
           .schedule = toBytes(schedule),
           .function = std::move(function),
           .shapeHints = std::move(shapeHints),
-          .strictMath = strictMath};
+          .defines = std::move(defines), .strictMath = strictMath};
 }
 
 /// Returns the program and any warnings, or nothing if it is StableHLO.
@@ -194,7 +194,7 @@ compile(const nb::bytes &source, bool isPath, const CompileOptions &options,
   std::optional<StagedExecutable> executable;
   size_t numOps = 0;
   std::optional<std::string> diagnostics =
-      withProgram(source, isPath, [&](Program &program) {
+      withProgram(source, isPath, options, [&](Program &program) {
         program.getModule()->walk([&](mlir::Operation *) { ++numOps; });
         executable =
             compileStaged(program.getModule(), options, std::move(constants));
@@ -225,7 +225,7 @@ static std::optional<std::string> explain(const nb::bytes &source, bool isPath,
     printAsJSON(*explanation, stream);
     return true;
   };
-  return withProgram(source, isPath, print) ? std::optional(json)
+  return withProgram(source, isPath, options, print) ? std::optional(json)
                                             : std::nullopt;
 }
 

@@ -43,7 +43,7 @@ inline std::string toBytes(const nb::bytes &bytes) {
 /// Loads a program and gives it to `use`. Returns the diagnostics, or nothing
 /// if it is StableHLO, and raises them if either step fails.
 inline std::optional<std::string>
-withProgram(const nb::bytes &source, bool isPath,
+withProgram(const nb::bytes &source, bool isPath, const CompileOptions &options,
             llvm::function_ref<bool(Program &)> use) {
   llvm::StringRef bytes(source.c_str(), source.size());
   nb::gil_scoped_release release;
@@ -54,9 +54,9 @@ withProgram(const nb::bytes &source, bool isPath,
     Program program(stream);
     isDone =
         succeeded(isPath
-                      ? program.loadFile(bytes)
+                      ? program.loadFile(bytes, options)
                       : program.loadBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                            bytes, "<string>"))) &&
+                            bytes, "<string>"), options)) &&
         use(program);
     isStableHLO = program.isStableHLO();
   });

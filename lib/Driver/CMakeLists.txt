@@ -68,6 +68,7 @@ mdhc_add_library(MDHCCommands
   Files.cpp
   Limits.cpp
   Npy.cpp
+  Original.cpp
   Portable.cpp
   Program.cpp
   Sampling.cpp
@@ -83,4 +84,4 @@ mdhc_add_library(MDHCCommands
   Tune/Services.cpp
   Tune/Tasks.cpp
   Tune/Worker.cpp
-  LINK MDHCCompiler)
+  LINK MDHCCImport MDHCCompiler)

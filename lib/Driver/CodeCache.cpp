@@ -86,7 +86,8 @@ static std::string digestTuningFile(StringRef name) {
 static std::string digestOptions(const CompileOptions &options,
                                  const Machine &machine) {
   // This stops compiling when an option is added, which must then count too.
-  const auto &[target, threads, schedule, function, shapeHints, strictMath,
+  // `defines` have had their effect on the module by now.
+  const auto &[target, threads, schedule, function, shapeHints, defines, strictMath,
                packsConstants, cacheCode, configurePassManager] = options;
   Digest digest;
   digest.add(target).add(llvm::itostr(threads)).add(toYAML(machine));

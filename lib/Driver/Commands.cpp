@@ -73,6 +73,34 @@ static std::vector<ArrayType> resolveExtents(std::vector<ArrayType> types,
   return types;
 }
 
+LogicalResult mdhc::loadProgram(Program &program, const CommandOptions &options) {
+  CompileOptions sized = options.compile;
+  for (auto [index, path] : enumerate(options.inputs)) {
+    // A pipe can be read only once, and a bad file is reported later.
+    if (!c::isCFile(options.file) || !sys::fs::is_regular_file(path))
+      continue;
+    std::optional<Array> input = expectedToOptional(readNpy(path));
+    if (input && !input->getType().shape.empty())
+      sized.shapeHints.push_back(formatv("{0}={1}", index, input->getType().shape[0]));
+  }
+  return program.loadFile(options.file, sized);
+}
+
+/// Keeps solvers and factorizations, which are common in C, well defined.
+static void strengthenDiagonal(Array &array) {
+  const auto &[element, shape, isScalar] = array.getType();
+  if (shape.size() != 2 || shape[0] != shape[1])
+    return;
+  auto add = [&]<typename Real>(Real amount) {
+    for (int64_t index : seq(shape[0]))
+      reinterpret_cast<Real *>(array.getData())[index * (shape[0] + 1)] += amount;
+  };
+  if (element == ElementType::F32)
+    add(static_cast<float>(shape[0] + 1));
+  else if (element == ElementType::F64)
+    add(static_cast<double>(shape[0] + 1));
+}
+
 Expected<std::vector<Array>> mdhc::getInputs(const Signature &signature,
                                              const CommandOptions &options) {
   if (Error error = checkFileCount(options.inputs, "--input", signature.inputs,
@@ -88,6 +116,8 @@ Expected<std::vector<Array>> mdhc::getInputs(const Signature &signature,
                                      : readNpy(options.inputs[index]);
     if (!input)
       return input.takeError();
+    if (isRandom && c::isCFile(options.file))
+      strengthenDiagonal(*input);
     if (!isRandom)
       if (Error error = checkArgument(signature, index, input->getType(),
                                       "'" + options.inputs[index] + "'"))
@@ -162,7 +192,7 @@ static void printSummary(const Array &array, raw_ostream &os) {
 
 LogicalResult mdhc::runCommand(const CommandOptions &options, bool check) {
   Program program(errs());
-  if (failed(program.loadFile(options.file)))
+  if (failed(loadProgram(program, options)))
     return failure();
   OutputFiles outputs;
   for (StringRef path : options.outputs)
@@ -194,8 +224,10 @@ LogicalResult mdhc::runCommand(const CommandOptions &options, bool check) {
   outs().flush();
   raw_ostream &verdicts =
       any_of(options.outputs, isStandardOutput) ? errs() : outs();
-  if (check && failed(checkAgainstReference(*original, options.compile, *inputs,
-                                            results, verdicts)))
+  if (check &&
+      failed(program.getOrigin()
+                 ? checkAgainstOriginal(*original, *program.getOrigin(), *inputs, results, verdicts)
+                 : checkAgainstReference(*original, options.compile, *inputs, results, verdicts)))
     return failure();
   return report(outputs.commit(
       [&](size_t index, raw_ostream &os) { writeNpy(results[index], os); }));
@@ -231,7 +263,7 @@ LogicalResult mdhc::compileCommand(const CommandOptions &options,
                   "' would replace the program; choose another name");
 
   Program program(errs());
-  if (failed(program.loadFile(options.file)))
+  if (failed(loadProgram(program, options)))
     return failure();
   if (!stage)
     return compileSharedLibrary(program.getModule(), options.compile, output);
@@ -274,7 +306,7 @@ LogicalResult mdhc::benchCommand(const CommandOptions &options, bool asJSON) {
                   "' is analysed, and not simulated; use `mdhc explain`");
   Clock::time_point start = Clock::now();
   Program program(errs());
-  if (failed(program.loadFile(options.file)))
+  if (failed(loadProgram(program, options)))
     return failure();
   std::optional<Explanation> predicted;
   if (machine->accelerator) {

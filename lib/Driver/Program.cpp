@@ -190,14 +190,28 @@ Program::Program(raw_ostream &diagnostics)
       [this](Diagnostic &diagnostic) { print(diagnostic); });
 }
 
-LogicalResult Program::loadFile(StringRef path) {
+LogicalResult Program::loadFile(StringRef path, const CompileOptions &options) {
   auto buffer = readFile(path, kMaxSourceBytes);
   if (!buffer)
     return emitError(UnknownLoc::get(&context)) << toString(buffer.takeError());
-  return loadBuffer(std::move(*buffer));
+  return loadBuffer(std::move(*buffer), options);
 }
 
-LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer) {
+static c::Options getCOptions(const CompileOptions &options) {
+  c::Options converted{options.function, options.defines};
+  // A malformed hint is reported by the pass that takes them.
+  for (StringRef hint : options.shapeHints) {
+    auto [position, shape] = hint.split('=');
+    unsigned argument = 0;
+    int64_t length = 0;
+    if (llvm::to_integer(position, argument, 10) &&
+        llvm::to_integer(shape.split('x').first, length, 10))
+      converted.lengths[argument] = length;
+  }
+  return converted;
+}
+
+LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer, const CompileOptions &options) {
   auto name = StringAttr::get(&context, buffer->getBufferIdentifier());
   bool isText = !isBytecode(*buffer);
   if (isText)
@@ -214,6 +228,14 @@ LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer) {
            << "' is a binary file, but not MLIR bytecode; give a "
               "program in MLIR";
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
+  if (isText && c::isCFile(name)) {
+    module = c::importFunction(bytes, name, getCOptions(options), &context, origin.emplace());
+    return success(static_cast<bool>(module));
+  }
+  if (!options.defines.empty())
+    return emitError(UnknownLoc::get(&context))
+           << "--define is for files whose names end in '.c', unlike '"
+           << name.getValue() << "'; leave it out";
   if (isNetwork) {
     module = maestro::importNetwork(bytes, name, &context);
     return success(static_cast<bool>(module));

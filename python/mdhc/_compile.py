@@ -27,12 +27,13 @@ def compile(
     shapes: Mapping[int, Sequence[int]] | None = None,
     constants: Mapping[int, object] | None = None,
     strict_math: bool = False,
+    defines: Mapping[str, object] | None = None,
 ) -> Function:
     """Compiles one function of a program into this process.
 
     Args:
-        source: MLIR text or bytecode, or the path of a file that holds either. StableHLO needs
-            jaxlib.
+        source: MLIR text or bytecode, or the path of a file that holds either or C. StableHLO
+            needs jaxlib.
         target: "cpu", "opencl", "cuda", another that `mdhc targets` lists, or a machine file.
         schedule: "auto", "model", "naive", "random:SEED" or a file of mappings.
         function: Which to compile; by default the only public one, or `main`.
@@ -41,11 +42,12 @@ def compile(
         constants: Arguments that are the same in every call, by position. What depends on them
             alone runs once, now, and the function takes only the others.
         strict_math: Whether to leave out the algebraic rewrites, which change rounding.
+        defines: For C, the values of macros and integer parameters.
 
     Raises:
         Error: With the compiler's diagnostics.
     """
-    options = make_options(target, schedule, function, threads, shapes, strict_math)
+    options = make_options(target, schedule, function, threads, shapes, strict_math, defines)
     constants = constants or {}
     for position in constants:
         if not (isinstance(position, int) and 0 <= position < 2**32):
@@ -72,13 +74,14 @@ def explain(
     threads: int | None = None,
     shapes: Mapping[int, Sequence[int]] | None = None,
     strict_math: bool = False,
+    defines: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
     """What `mdhc explain --json` prints. The arguments are those of `compile`.
 
     Raises:
         Error: With the compiler's diagnostics.
     """
-    options = make_options(target, schedule, function, threads, shapes, strict_math)
+    options = make_options(target, schedule, function, threads, shapes, strict_math, defines)
     if (text := _native.explain(*encode_source(source), options)) is None:
         text = _native.explain(legalize(source).text.encode(), False, options)
         assert text
@@ -93,6 +96,7 @@ def make_options(
     threads: int | None = None,
     shapes: Mapping[int, Sequence[int]] | None = None,
     strict_math: bool = False,
+    defines: Mapping[str, object] | None = None,
 ) -> _native.Options:
     if threads is not None and not 0 < threads < 2**63:
         raise Error(f"threads must be a positive number, not {threads}")
@@ -103,6 +107,7 @@ def make_options(
         threads or 0,
         [f"{index}={'x'.join(map(str, shape))}" for index, shape in (shapes or {}).items()],
         bool(strict_math),
+        [f"{name}={value}" for name, value in (defines or {}).items()],
     )
 
 

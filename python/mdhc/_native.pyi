@@ -41,6 +41,7 @@ class Options:
         threads: int,
         shape_hints: Sequence[str],
         strict_math: bool,
+        defines: Sequence[str],
         /,
     ) -> None: ...
 

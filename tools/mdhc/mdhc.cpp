@@ -65,6 +65,10 @@ static cl::list<std::string>
     shapes("shape", cl::value_desc("0=8x512"),
            cl::desc("The likely extents of an argument whose type has a '?'"),
            cl::sub(compiling), cl::cat(category));
+static cl::list<std::string>
+    defines("define", cl::value_desc("N=1024"),
+            cl::desc("The value of a macro or an integer parameter in C"),
+            cl::sub(compiling), cl::cat(category));
 static cl::opt<bool>
     strictMath("strict-math",
                cl::desc("Leave out algebraic rewrites, which change rounding"),
@@ -77,7 +81,7 @@ static cl::list<std::string>
     outputs("output", cl::value_desc("Y.npy"),
             cl::desc("Where the next result goes; without any, summarize them"),
             cl::sub(run), cl::cat(category));
-static cl::opt<bool> check("check", cl::desc("Compare with the reference"),
+static cl::opt<bool> check("check", cl::desc("Compare with the reference, or with the original C"),
                            cl::sub(run), cl::cat(category));
 static cl::opt<std::string> output("o", cl::value_desc("file"),
                                    cl::desc("Where the output goes"),
@@ -86,7 +90,7 @@ static cl::opt<std::string> output("o", cl::value_desc("file"),
 static cl::opt<std::string>
     emit("emit", cl::init("shared"), cl::value_desc("kind"),
          cl::desc("shared (default), mdh, mapped, tam, llvm, asm, ptx, spirv, "
-                  "tis or bound-tis"),
+                  "tis, bound-tis, cuda-c, opencl-c or openmp-c"),
          cl::sub(compile), cl::cat(category));
 static cl::opt<bool> json("json", cl::desc("Print JSON"), cl::sub(bench),
                           cl::sub(explain), cl::sub(tune), cl::cat(category));
@@ -132,7 +136,7 @@ static cl::opt<std::string> logFile("log", cl::value_desc("file"),
                                     cl::sub(tune), cl::cat(category));
 
 static cl::extrahelp moreHelp(
-    "\nFILE is MLIR text or bytecode, or a network for MAESTRO; '-' is "
+    "\nFILE is MLIR text or bytecode, C (.c), or a network for MAESTRO; '-' is\n"
     "standard input.\nMLIR's printing and timing flags work too, such as "
     "--mlir-print-ir-after-all\nand --mlir-timing.\n");
 
@@ -269,6 +273,7 @@ static LogicalResult dispatch() {
                                      .schedule = schedule,
                                      .function = function,
                                      .shapeHints = shapes,
+.defines = defines,
                                      .strictMath = strictMath},
                          .inputs = inputs,
                          .outputs = outputs};

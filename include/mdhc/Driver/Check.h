@@ -5,6 +5,7 @@
 
 #include "mdhc/Driver/Array.h"
 #include "mdhc/Driver/Compiler.h"
+#include "mdhc/Import/C.h"
 
 namespace mdhc {
 
@@ -16,6 +17,12 @@ llvm::LogicalResult checkAgainstReference(mlir::ModuleOp module,
                                           llvm::ArrayRef<Array> inputs,
                                           llvm::ArrayRef<Array> results,
                                           llvm::raw_ostream &os);
+
+/// The same with the C function that `module` was raised from, built by Clang.
+llvm::LogicalResult checkAgainstOriginal(mlir::ModuleOp module, const c::Origin &origin,
+                                         llvm::ArrayRef<Array> inputs,
+                                         llvm::ArrayRef<Array> results,
+                                         llvm::raw_ostream &os);
 
 /// Some elements of the reference's results, few enough to compare many times.
 struct SpotCheck {

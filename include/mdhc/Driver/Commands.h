@@ -21,6 +21,11 @@ struct CommandOptions {
   std::vector<std::string> inputs, outputs;
 };
 
+class Program;
+
+/// A pointer in C is as long as the array that `options` names for it.
+llvm::LogicalResult loadProgram(Program &program, const CommandOptions &options);
+
 /// The arrays that `options` names, or else random ones.
 llvm::Expected<std::vector<Array>> getInputs(const Signature &signature,
                                              const CommandOptions &options);

@@ -42,6 +42,8 @@ struct CompileOptions {
   std::string function;
   /// Such as "0=8x512": the shape to schedule for, by argument position.
   std::vector<std::string> shapeHints;
+  /// Such as "N=1024": a macro or an integer parameter of a program in C.
+  std::vector<std::string> defines;
   /// Forbids algebraic rewrites, which round differently.
   bool strictMath = false;
   /// Without it, ops keep the mappings and marks that they were scheduled with.

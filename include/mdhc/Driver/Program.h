@@ -3,7 +3,9 @@
 #ifndef MDHC_DRIVER_PROGRAM_H
 #define MDHC_DRIVER_PROGRAM_H
 
+#include "mdhc/Driver/Compiler.h"
 #include "mdhc/Driver/Warning.h"
+#include "mdhc/Import/C.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/MLIRContext.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -17,12 +19,15 @@ class Program {
 public:
   explicit Program(llvm::raw_ostream &diagnostics);
 
-  /// Reads MLIR text (UTF-8, UTF-16 or UTF-32), bytecode or a network of
-  /// MAESTRO's, once. The path "-" is standard input.
-  mlir::LogicalResult loadFile(llvm::StringRef path);
-  mlir::LogicalResult loadBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer);
+  /// Reads MLIR text (UTF-8, UTF-16 or UTF-32), bytecode, a network of
+  /// MAESTRO's or C, once. The path "-" is standard input. Only C needs `options`.
+  mlir::LogicalResult loadFile(llvm::StringRef path, const CompileOptions &options = {});
+  mlir::LogicalResult loadBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer,
+                                 const CompileOptions &options = {});
 
   mlir::ModuleOp getModule() const { return module.get(); }
+  /// Null unless the program was C.
+  const c::Origin *getOrigin() const { return origin ? &*origin : nullptr; }
   /// Whether loading failed for want of StableHLO.
   bool isStableHLO() const { return wasStableHLO; }
   /// Those printed so far.
@@ -37,6 +42,7 @@ private:
   std::shared_ptr<llvm::SourceMgr> sources;
   mlir::MLIRContext context;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::optional<c::Origin> origin;
   std::vector<Warning> warnings;
   bool wasStableHLO = false;
 };

@@ -1,1 +1,1 @@
-mdhc_add_library(MDHCDialectUtils IntegerPowers.cpp Legalize.cpp)
+mdhc_add_library(MDHCDialectUtils CSpelling.cpp IntegerPowers.cpp Legalize.cpp)

@@ -22,7 +22,7 @@ LogicalResult mdhc::explainCommand(const CommandOptions &options, bool asJSON,
                                    std::optional<StringRef> page,
                                    std::optional<StringRef> table) {
   Program program(errs());
-  if (failed(program.loadFile(options.file)))
+  if (failed(loadProgram(program, options)))
     return failure();
   auto failsWith = [&](Error error) {
     return error && failed(mlir::emitError(

@@ -39,7 +39,7 @@ struct Workload {
 
 LogicalResult Workload::load(StringRef path, const CompileOptions &options,
                              const Machine &machine) {
-  if (failed(program.loadFile(path)))
+  if (failed(program.loadFile(path, options)))
     return failure();
   mlir::ModuleOp module = program.getModule();
   mlir::MLIRContext *context = module.getContext();

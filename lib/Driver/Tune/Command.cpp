@@ -119,7 +119,7 @@ LogicalResult ProgramTuner::chooseTasks() {
 LogicalResult ProgramTuner::load() {
   if (failed(report(checkOutputs(options, tune))) ||
       failed(report(findTunableMachine(options.compile).moveInto(machine))) ||
-      failed(program.loadFile(options.file)))
+      failed(loadProgram(program, options)))
     return failure();
   bringsMappings = options.compile.schedule != "auto";
   program.getModule().walk([&](Operation *op) {

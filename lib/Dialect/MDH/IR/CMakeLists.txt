@@ -7,5 +7,6 @@ mdhc_add_library(MDHCMDHDialect
   HomVerifier.cpp
   IndexMaps.cpp
   IndexSyntax.cpp
+  IntegerPoints.cpp
   MDHDialect.cpp
   MDHOps.cpp)

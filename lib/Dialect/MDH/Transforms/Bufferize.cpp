@@ -3,6 +3,7 @@
 #include "mdhc/Dialect/MDH/Transforms/Passes.h"
 
 #include "FusedProducers.h"
+#include "InPlace.h"
 #include "mdhc/Dialect/MDH/IR/MDH.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
@@ -44,8 +45,8 @@ Value allocateContiguous(OpBuilder &builder, Location loc, ShapedType type,
 }
 
 /// The op does not claim elementwise access, so the analysis keeps each
-/// destination apart from all that the op reads: a mapping may leave partial
-/// results there.
+/// destination apart from what the op reads, unless that is shown to be safe: a
+/// mapping may leave partial results there.
 struct HomModel : BufferizableOpInterface::ExternalModel<HomModel, HomOp> {
   static std::optional<unsigned> findDest(Operation *op, OpOperand &operand) {
     for (auto [index, dest] :
@@ -75,6 +76,12 @@ struct HomModel : BufferizableOpInterface::ExternalModel<HomModel, HomOp> {
     if (std::optional<unsigned> index = findDest(op, operand))
       return {{op->getResult(*index), BufferRelation::Equivalent}};
     return {};
+  }
+
+  bool isNotConflicting(Operation *op, OpOperand *read, OpOperand *write,
+                        const AnalysisState &) const {
+    return read->getOwner() == op && write->getOwner() == op &&
+           mayShareBuffer(cast<HomOp>(op), *read, *write);
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,

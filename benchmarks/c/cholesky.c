@@ -1,0 +1,17 @@
+// Overwrites the lower half of A by the L for which A = L L^T, row by row.
+#include <math.h>
+
+#define N 2000
+
+void cholesky(double A[N][N]) {
+  for (int i = 0; i < N; i++) {
+    for (int j = 0; j < i; j++) {
+      for (int k = 0; k < j; k++)
+        A[i][j] -= A[i][k] * A[j][k];
+      A[i][j] /= A[j][j];
+    }
+    for (int k = 0; k < i; k++)
+      A[i][i] -= A[i][k] * A[i][k];
+    A[i][i] = sqrt(A[i][i]);
+  }
+}
