@@ -73,6 +73,7 @@ mdhc_add_library(MDHCCommands
   Program.cpp
   Sampling.cpp
   Simulation.cpp
+  SourceOutput.cpp
   Targets.cpp
   Tune/Command.cpp
   Tune/Kernel.cpp

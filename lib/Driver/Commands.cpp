@@ -5,6 +5,7 @@
 #include "Devices.h"
 #include "Report.h"
 #include "Simulation.h"
+#include "SourceOutput.h"
 #include "mdhc/Driver/Check.h"
 #include "mdhc/Driver/Files.h"
 #include "mdhc/Driver/Npy.h"
@@ -250,12 +251,13 @@ LogicalResult mdhc::compileCommand(const CommandOptions &options,
                    .Case("llvm", Stage::LLVM)
                    .Case("asm", Stage::Assembly)
                    .Default(std::nullopt);
-  if (!stage && kind != "shared")
+  bool isLibrary = kind == "shared";
+  if (!stage && !isLibrary && !isSourceKind(kind))
     return report(
         "cannot emit '" + kind +
-        "'; choose shared, mdh, mapped, tam, llvm, asm, ptx, spirv, tis or "
-        "bound-tis");
-  if (!stage && (output.empty() || isStandardOutput(output)))
+        "'; choose shared, mdh, mapped, tam, llvm, asm, ptx, spirv, tis, "
+        "bound-tis, cuda-c, opencl-c or openmp-c");
+  if (isLibrary && (output.empty() || isStandardOutput(output)))
     return report("a shared library needs a file; add -o libNAME.so, or print "
                   "a stage with --emit");
   if (sys::fs::equivalent(options.file, output))
@@ -265,14 +267,14 @@ LogicalResult mdhc::compileCommand(const CommandOptions &options,
   Program program(errs());
   if (failed(loadProgram(program, options)))
     return failure();
-  if (!stage)
+  if (isLibrary)
     return compileSharedLibrary(program.getModule(), options.compile, output);
 
   OutputFiles file;
   std::string text;
   raw_string_ostream stream(text);
   if (failed(report(file.add(output.empty() ? "-" : output))) ||
-      failed(emitStage(program.getModule(), *stage, options.compile, stream)))
+      failed(stage ? emitStage(program.getModule(), *stage, options.compile, stream) : emitSource(program, kind, options.compile, stream)))
     return failure();
   return report(file.commit([&](size_t, raw_ostream &os) { os << text; }));
 }

@@ -10,6 +10,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
@@ -264,4 +265,30 @@ LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer, const Co
           : "the bytecode is damaged; write it again, or give the program as "
             "text");
   return failure();
+}
+
+void Program::nameValues() {
+  const MemoryBuffer *source = sources->getMemoryBuffer(1);
+  if (origin || isBytecode(*source))
+    return;
+  // An argument's location is that of its name, and an op's follows its result's.
+  auto name = [&](Value value) {
+    auto place = dyn_cast<FileLineColLoc>(value.getLoc());
+    SMLoc start = place && place.getFilename() == source->getBufferIdentifier()
+                      ? sources->FindLocForLineAndColumn(1, place.getLine(), 1) : SMLoc();
+    if (!start.isValid())
+      return;
+    StringRef line(start.getPointer(), source->getBufferEnd() - start.getPointer());
+    line = isa<BlockArgument>(value) ? line.substr(place.getColumn() - 1) : line.ltrim();
+    if (line.consume_front("%") && !line.empty() && !llvm::isDigit(line.front()))
+      value.setLoc(NameLoc::get(
+          StringAttr::get(&context, line.take_while([](char c) { return llvm::isAlnum(c) || c == '_'; })),
+          place));
+  };
+  module->walk([&](Operation *op) {
+    if (auto function = dyn_cast<FunctionOpInterface>(op); function && !function.isExternal())
+      llvm::for_each(function.getArguments(), name);
+    if (op->getNumResults() > 0 && isa<ShapedType>(op->getResultTypes()[0]))
+      name(op->getResult(0));
+  });
 }

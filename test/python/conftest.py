@@ -25,6 +25,7 @@ def pytest_addoption(parser):
     group = parser.getgroup("property", "random homomorphisms (test_property.py)")
     group.addoption("--draws", type=int, help="how many to draw")
     group.addoption("--seed", type=int, default=0, help="the first draw's seed")
+    parser.addoption("--every-kernel", action="store_true", help="build each C kernel's source")
     group.addoption("--shard", default="1/1", metavar="K/N", help="run only the K-th of N shares")
 
 

@@ -15,8 +15,9 @@ import pytest
 
 from random_homs import draw, write_function
 from random_homs.values import DTYPES
+from sources import KINDS, Built
 
-DEFAULT_DRAWS = {"test_reference": 100, "test_mappings": 30, "test_devices": 20}
+DEFAULT_DRAWS = {"test_reference": 100, "test_mappings": 30, "test_devices": 20, "test_sources": 6}
 # The reference runs this many ops in one function, to start fewer processes.
 BATCH = 10
 REFERENCE = ["--target", "reference"]
@@ -125,3 +126,16 @@ def test_mappings(check, seeds):
 @pytest.mark.parametrize("target", ["cuda-emulated", "opencl"])
 def test_devices(check, seeds, target):
     check_mappings(check, seeds, lambda seed: draw_device_options(seed, target))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_sources(cli, tmp_path, seeds, kind):
+    for each in map(draw, seeds):
+        options = ["--schedule", f"random:{each.seed}", "--emit", kind]
+        source = cli("compile", "-", *options, input=write_function([each])).stdout
+        inputs = [argument.data.astype(DTYPES[argument.element]) for argument in each.arguments]
+        print("seed", each.seed)
+        results = Built(source, kind, tmp_path).call_program(inputs, answers([each]))
+        assert not isinstance(results, str), results
+        for result, expected in zip(results, answers([each]), strict=True):
+            compare(result, expected)

@@ -25,6 +25,9 @@ public:
   mlir::LogicalResult loadBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer,
                                  const CompileOptions &options = {});
 
+  /// Puts the names that MLIR text gives to arguments and arrays into their locations.
+  void nameValues();
+
   mlir::ModuleOp getModule() const { return module.get(); }
   /// Null unless the program was C.
   const c::Origin *getOrigin() const { return origin ? &*origin : nullptr; }

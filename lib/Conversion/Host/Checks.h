@@ -3,13 +3,11 @@
 #ifndef MDHC_LIB_CONVERSION_HOST_CHECKS_H
 #define MDHC_LIB_CONVERSION_HOST_CHECKS_H
 
+#include "mdhc/Conversion/Host/CheckFormat.h"
 #include "mdhc/Conversion/Host/EntryPoint.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 
 namespace mdhc {
-
-/// The printf format that reports `check` at `loc`, with its terminating zero.
-std::string getFormat(tam::CheckOp check, mlir::Location loc);
 
 /// Builds the address of a check's format, where it has failed.
 using BuildMessage =

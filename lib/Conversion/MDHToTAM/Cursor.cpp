@@ -2,6 +2,8 @@
 
 #include "Cursor.h"
 
+#include "mdhc/Dialect/MDH/IR/MDH.h"
+#include "mdhc/Dialect/Utils/Names.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -308,6 +310,9 @@ void Cursor::enter(unsigned position, BitSet live,
                             : lanes.countPieces(
                                   reach.value_or(getSize(loop.dim)), loop.step),
                    [&](const LaneIndex &counter) {
+                     if (auto value = dyn_cast_if_present<BlockArgument>(counter.base); value && dims && !runsOnce)
+                       nameCounter(value.getOwner()->getParentOp(), cast<mdh::DimAttr>(dims[loop.dim]).getName().getValue() +
+                                              (loop.step > 1 ? "_tile" : ""));
                      bindSpecialized(position, counter, inner);
                    });
   }
@@ -398,10 +403,12 @@ Value Cursor::allocate(Type elementType, const LaneIndex &numElements) {
   SmallVector<Value, 1> dynamicSizes;
   if (!known)
     dynamicSizes.push_back(lanes.materialize(numElements));
-  return heapBuffers.emplace_back(memref::AllocOp::create(
+  Value buffer = heapBuffers.emplace_back(memref::AllocOp::create(
       lanes.builder, lanes.loc,
       MemRefType::get(known.value_or(kDynamic), elementType), dynamicSizes,
       lanes.builder.getI64IntegerAttr(kAlignmentBytes)));
+  nameArray(buffer, "scratch");
+  return buffer;
 }
 
 void Cursor::freeAll() {

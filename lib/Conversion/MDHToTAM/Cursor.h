@@ -110,6 +110,9 @@ public:
     return {symbols.begin(), symbols.end()};
   }
 
+  /// The op's, for loops to be named after.
+  mlir::ArrayAttr dims;
+
   /// Takes memory that lasts until `freeAll`. Not for use inside a loop.
   mlir::Value allocate(mlir::Type elementType, const LaneIndex &numElements);
   void freeAll();

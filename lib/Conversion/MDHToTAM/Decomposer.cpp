@@ -34,6 +34,7 @@ Decomposer::Decomposer(OpBuilder &builder, mdh::HomOp op,
         cursor, fold,
         TupleCombiner(lanes, op.getCombiner(name), op.getStateTypes()));
   }
+  cursor.dims = op.getDims();
   bindOutputs();
   if (nest.tensorTile)
     tensorStep.emplace(cursor);

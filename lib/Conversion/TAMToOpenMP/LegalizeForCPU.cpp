@@ -6,7 +6,6 @@
 #include "mdhc/Dialect/Utils/Legalize.h"
 #include "mdhc/Runtime/Call.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -28,31 +27,6 @@ static void limitAlignment(OpTy access) {
   Type element = access.getMemRefType().getElementType();
   if (isPlainElement(element) && getElementBytes(element) > kBufferAlignment)
     access.setAlignment(kBufferAlignment);
-}
-
-/// Upstream's lowering of a strided copy calls MLIR's runtime library.
-static void expandStridedCopy(memref::CopyOp copy) {
-  auto source = dyn_cast<MemRefType>(copy.getSource().getType());
-  auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
-  if (!source || !target ||
-      (source.getLayout().isIdentity() && target.getLayout().isIdentity()))
-    return;
-  ImplicitLocOpBuilder builder(copy.getLoc(), copy);
-  SmallVector<Value> zeros(source.getRank(),
-                           arith::ConstantIndexOp::create(builder, 0));
-  SmallVector<Value> ones(source.getRank(),
-                          arith::ConstantIndexOp::create(builder, 1));
-  SmallVector<Value> extents = getValueOrCreateConstantIndexOp(
-      builder, copy.getLoc(),
-      memref::getMixedSizes(builder, copy.getLoc(), copy.getSource()));
-  scf::buildLoopNest(builder, copy.getLoc(), zeros, extents, ones,
-                     [&](OpBuilder &nested, Location loc, ValueRange indices) {
-                       Value element = memref::LoadOp::create(
-                           nested, loc, copy.getSource(), indices);
-                       memref::StoreOp::create(nested, loc, element,
-                                               copy.getTarget(), indices);
-                     });
-  copy.erase();
 }
 
 /// Without mask registers, LLVM would narrow all three masks and widen the
@@ -80,7 +54,8 @@ struct LegalizeForCPUPass
     lowerVectorOps(module);
     legalizeFloats(module);
     expandBFloat16Conversions(module);
-    module.walk(expandStridedCopy);
+    // Upstream's lowering of these calls MLIR's runtime library.
+    expandStridedCopies(module);
     module.walk(limitAlignment<memref::LoadOp>);
     module.walk(limitAlignment<memref::StoreOp>);
     module.walk(expandSelectOfMasks);

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
@@ -242,6 +243,32 @@ void mdhc::accessBooleansAsBytes(Operation *root) {
         });
   });
 }
+
+static void expandStridedCopy(memref::CopyOp copy) {
+  auto source = dyn_cast<MemRefType>(copy.getSource().getType());
+  auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
+  if (!source || !target ||
+      (source.getLayout().isIdentity() && target.getLayout().isIdentity()))
+    return;
+  ImplicitLocOpBuilder builder(copy.getLoc(), copy);
+  SmallVector<Value> zeros(source.getRank(),
+                           arith::ConstantIndexOp::create(builder, 0));
+  SmallVector<Value> ones(source.getRank(),
+                          arith::ConstantIndexOp::create(builder, 1));
+  SmallVector<Value> extents = getValueOrCreateConstantIndexOp(
+      builder, copy.getLoc(),
+      memref::getMixedSizes(builder, copy.getLoc(), copy.getSource()));
+  scf::buildLoopNest(builder, copy.getLoc(), zeros, extents, ones,
+                     [&](OpBuilder &nested, Location loc, ValueRange indices) {
+                       Value element = memref::LoadOp::create(
+                           nested, loc, copy.getSource(), indices);
+                       memref::StoreOp::create(nested, loc, element,
+                                               copy.getTarget(), indices);
+                     });
+  copy.erase();
+}
+
+void mdhc::expandStridedCopies(Operation *root) { root->walk(expandStridedCopy); }
 
 /// Masks are computed in 32-bit lanes, which must hold their bounds.
 static void clampBounds(vector::CreateMaskOp mask) {

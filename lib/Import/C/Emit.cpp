@@ -3,6 +3,7 @@
 #include "Emit.h"
 
 #include "Values.h"
+#include "mdhc/Dialect/Utils/Names.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -64,7 +65,7 @@ static void store(Emitter &emitter, const Variables &variables, ValueRange value
 }
 
 void Emitter::emitLoop(const Step &step) {
-  Location loc = NameLoc::get(builder.getStringAttr(step.loop->name), step.loop->loc);
+  Location loc = step.loop->loc;
   Value first, end;
   for (AffineExpr bound : step.firsts) {
     Value value = buildAffine(bound, {}, loc);
@@ -86,6 +87,7 @@ void Emitter::emitLoop(const Step &step) {
         counters.pop_back();
         scf::YieldOp::create(builder, loc, load(*this, written));
       });
+  nameCounter(loop, (step.loop->falls ? "minus_" : "") + step.loop->name);
   store(*this, written, loop.getResults());
 }
 

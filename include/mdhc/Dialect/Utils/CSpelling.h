@@ -13,6 +13,7 @@ class CNames {
 public:
   /// As close to `wanted`, which may be any text, as it can be.
   std::string take(llvm::StringRef wanted);
+  bool contains(llvm::StringRef name) const { return taken.contains(name); }
   void reserve(llvm::StringRef name) { taken.insert(name); }
   void release(llvm::StringRef name) { taken.erase(name); }
 

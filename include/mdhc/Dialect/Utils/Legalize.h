@@ -34,6 +34,9 @@ void expandBFloat16Conversions(mlir::Operation *root);
 /// Replaces `math.ipowi` and `math.fpowi` by loops, for code that cannot call.
 void expandIntegerPowers(mlir::Operation *root);
 
+/// Replaces each `memref.copy` of a buffer with a layout by loops.
+void expandStridedCopies(mlir::Operation *root);
+
 /// Accesses each buffer of i1 through an unrealized cast to a buffer of i8, so
 /// that vectors too take a byte for each element.
 void accessBooleansAsBytes(mlir::Operation *root);
