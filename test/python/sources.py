@@ -79,10 +79,11 @@ class Built:
             (self.folder / f"{n}.bin").write_bytes(array.tobytes())
             element = C_TYPES.get(array.dtype.name, f"int{8 * array.itemsize}_t")
             body.append(f'{element} *a{n} = load("{n}.bin", {array.nbytes});')
-            declared.append(element if isinstance(array, np.generic) else f"{element} *")
+            declared.append(element if isinstance(array, np.generic) else "void *")
             sign = "*" if isinstance(array, np.generic) else "&" * isinstance(array, Allocated)
             passed.append(f"{sign}a{n}")
-        value = (declared.pop()[:-1], f"*{passed.pop()} = ") if returns else ("void ", "")
+        value = (f"{element} ", f"*{passed.pop()} = ") if returns else ("void ", "")
+        del declared[len(passed) :]
         body.append(f"{value[1]}{name}({', '.join(passed)});")
         body += [f'save("{n}.bin", a{n}, {array.nbytes});' for n, array in enumerate(arrays)]
         self.run_main(f"""

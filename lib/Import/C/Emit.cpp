@@ -107,22 +107,22 @@ void Emitter::emitPoint(const Form &form) {
       results.push_back(values.build(cell.value));
       continue;
     }
-    auto insert = [&](const Expr *element) -> Value {
+    auto insert = [&]() -> Value {
       auto indices = llvm::map_to_vector(
           target->operands, [&](const Expr *index) { return values.buildIndex(index); });
-      return tensor::InsertOp::create(builder, target->loc, values.build(element),
+      return tensor::InsertOp::create(builder, target->loc, values.build(cell.value),
                                       memory.at(target->variable), indices);
     };
-    auto [condition, element] = splitCondition(nest, target, cell.value);
+    const Expr *condition = findGuard(nest, target, cell.value);
     if (!condition) {
-      results.push_back(insert(element));
+      results.push_back(insert());
       continue;
     }
     Value test = values.build(condition);
     auto outside = values.known;
     results.push_back(scf::IfOp::create(
         builder, target->loc, test,
-        [&](OpBuilder &, Location loc) { scf::YieldOp::create(builder, loc, insert(element)); },
+        [&](OpBuilder &, Location loc) { scf::YieldOp::create(builder, loc, insert()); },
         [&](OpBuilder &, Location loc) {
           scf::YieldOp::create(builder, loc, memory.at(target->variable));
         }).getResult(0));

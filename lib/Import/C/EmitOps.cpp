@@ -179,7 +179,7 @@ SmallVector<Type> OpEmitter::addOutputs() {
 void OpEmitter::addScatter() {
   const Form::Cell &cell = form.cells.front();
   Nest &nest = emitter.nest;
-  const Expr *condition = splitCondition(nest, cell.target, cell.value).first;
+  const Expr *condition = findGuard(nest, cell.target, cell.value);
   SmallVector<AffineExpr> indices;
   for (auto [index, extent] : llvm::zip(cell.target->operands, cell.target->variable->shape)) {
     if (index->index && box.staysInside(box.translate(index->index), extent)) {

@@ -24,7 +24,9 @@ namespace {
 /// Loops, `depth` deep, of which none runs in parallel.
 struct Serial {
   unsigned depth;
-  Dependence cause;
+  const Loop *loop;
+  /// Without one, a box around the points would write outside them.
+  std::optional<Dependence> cause;
 };
 
 struct Schedule {
@@ -128,12 +130,16 @@ Schedule Planner::distribute(const Group &group) {
   return schedule;
 }
 
-/// The dependence that says best why the group is sequential.
-static const Dependence &blame(const Group &group) {
+/// Finds the dependence that says best why the group is sequential.
+static Serial blame(const Group &group, unsigned depth) {
+  const Loop *innermost = group.members.front().statement->loops.back();
+  if (group.dependences.empty())
+    return {depth, innermost};
   auto rank = [](const Dependence &each) {
     return std::tuple(!each.carrier, each.commutes, each.kind);
   };
-  return *std::ranges::min_element(group.dependences, {}, rank);
+  const Dependence &cause = *std::ranges::min_element(group.dependences, {}, rank);
+  return {depth, cause.carrier ? cause.carrier : innermost, cause};
 }
 
 /// Gives the loop the bounds that hold for all members, and adds them to what its
@@ -181,7 +187,7 @@ Schedule Planner::planLoop(const Group &group, const Clock &clock) {
   Step step = boundLoop(inner, range);
   Schedule schedule = distribute(inner);
   if (schedule.parallelDepth == 0 && schedule.serials.empty())
-    schedule.serials.push_back({inner.getDepth(), blame(group)});
+    schedule.serials.push_back(blame(group, inner.getDepth()));
   step.body = std::exchange(schedule.steps, {});
   schedule.steps.push_back(std::move(step));
   schedule.cost *= static_cast<double>(range.max - range.min + 1);
@@ -227,7 +233,7 @@ Schedule Planner::planCycle(const Group &group) {
     } else {
       schedule.cost *= kToll;
       if (rank > 0)
-        schedule.serials.push_back({depth + rank, blame(group)});
+        schedule.serials.push_back(blame(group, depth + rank));
     }
     schedule.steps.push_back({std::move(form)});
     return schedule;
@@ -257,7 +263,13 @@ static Schedule planAll(Nest &nest) {
   return Planner(nest).distribute(all);
 }
 
-static void explain(InFlightDiagnostic diagnostic, const Dependence &cause) {
+static void explain(InFlightDiagnostic diagnostic, const Serial &serial) {
+  if (!serial.cause) {
+    diagnostic << "its elements do not fill a box, or not regularly; index them "
+                  "by the counters alone";
+    return;
+  }
+  const Dependence &cause = *serial.cause;
   diagnostic << cause.describe() << " in an earlier iteration";
   if (cause.earlier->loc != cause.later->loc)
     diagnostic.attachNote(cause.earlier->loc) << "the earlier access is here";
@@ -287,18 +299,13 @@ FailureOr<std::vector<Step>> c::plan(Nest &nest) {
 
   if (std::isinf(best.cost))
     return emitError(nest.loc, "cannot find an order for these loops; divide the function");
-  auto getLoop = [](const Serial &serial) {
-    return serial.cause.carrier ? serial.cause.carrier : serial.cause.sink->loops.back();
-  };
   if (const Serial *fatal = best.findFatal()) {
-    explain(emitError(getLoop(*fatal)->loc)
-                << "cannot raise the loop over '" << getLoop(*fatal)->name << "': ",
-            fatal->cause);
+    explain(emitError(fatal->loop->loc) << "cannot raise the loop over '" << fatal->loop->name << "': ", *fatal);
     return failure();
   }
+  DenseSet<const Loop *> reported;
   for (const Serial &serial : best.serials)
-    explain(emitWarning(getLoop(serial)->loc)
-                << "the loop over '" << getLoop(serial)->name << "' stays sequential: ",
-            serial.cause);
+    if (reported.insert(serial.loop).second)
+      explain(emitWarning(serial.loop->loc) << "the loop over '" << serial.loop->name << "' stays sequential: ", serial);
   return std::move(best.steps);
 }

@@ -178,14 +178,20 @@ std::optional<Update> c::matchUpdate(Nest &nest, const Statement &statement) {
   });
 }
 
-std::pair<const Expr *, const Expr *>
-c::splitCondition(Nest &nest, const Expr *target, const Expr *value) {
+const Expr *c::findGuard(Nest &nest, const Expr *target, const Expr *value) {
+  auto isTarget = [&](const Expr *expr) { return areEqual(expr, target); };
   if (value->kind != Expr::Select || target->isAffineRead())
-    return {nullptr, value};
+    return nullptr;
   const Expr *test = value->operands[0];
-  if (areEqual(value->operands[2], target))
-    return {test, value->operands[1]};
-  if (areEqual(value->operands[1], target))
-    return {nest.makeOperation("!", test, test->loc), value->operands[2]};
-  return {nullptr, value};
+  if (isTarget(value->operands[1]) && !anyPart(test, isTarget))
+    return nest.makeOperation("!", test, test->loc);
+  if (!isTarget(value->operands[2]))
+    return nullptr;
+  // Of `a && b`, only `a` guards an element that `b` reads.
+  while (anyPart(test, isTarget)) {
+    if (test->kind != Expr::Select || !areEqual(test->operands[2], nest.makeZero(kBool, test->loc)))
+      return nullptr;
+    test = test->operands[0];
+  }
+  return test;
 }

@@ -21,10 +21,9 @@ std::optional<Update> matchUpdate(Nest &nest, const Expr *value,
 /// Of the element that the statement writes.
 std::optional<Update> matchUpdate(Nest &nest, const Statement &statement);
 
-/// Where `value` differs from `target`, or null for anywhere, and what it is
-/// there. An index that depends on data need not be valid elsewhere.
-std::pair<const Expr *, const Expr *> splitCondition(Nest &nest, const Expr *target,
-                                                     const Expr *value);
+/// A condition without which `value` is just `target`, if the index depends on
+/// data. That index need not be valid where it fails.
+const Expr *findGuard(Nest &nest, const Expr *target, const Expr *value);
 
 } // namespace mdhc::c
 

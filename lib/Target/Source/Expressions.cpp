@@ -36,8 +36,10 @@ static Code castTo(const Twine &type, const Code &operand) {
 }
 
 static Code choose(const Code &test, const Code &onTrue, const Code &onFalse) {
-  bool isChoice = StringRef(test.text).contains('?');
-  return {formatv("{0} ? {1} : {2}", test.within(isChoice ? Code::Sum : Code::Other),
+  bool isUnclear = llvm::any_of(std::array{" ? ", " & ", " | ", " ^ "}, [&](StringRef sign) {
+    return StringRef(test.text).contains(sign);
+  });
+  return {formatv("{0} ? {1} : {2}", test.within(isUnclear ? Code::Sum : Code::Other),
                   onTrue.within(Code::Sum), onFalse.within(Code::Sum)),
           Code::Other};
 }
@@ -188,13 +190,13 @@ Code Printer::spellInteger(Operation *op, const Code &lane) {
   if (sign == "^" && get(1).text == "true")
     return prefix("!", get(0));
   if (sign == "&" || sign == "|" || sign == "^")
-    return infix(get(0), sign, get(1));
+    return infix(get(0), width > 1 ? sign.str() : sign == "^" ? "!=" : (sign + sign).str(), get(1));
   if (auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op)) {
     // C's signed integers must not overflow, and ours wrap around.
     bool mayOverflow = !flags.hasNoSignedWrap() &&
                        (!getElementTypeOrSelf(type).isIndex() || mustWrap.contains(op));
     if (mayOverflow || sign == "<<" || width < 32)
-      return narrow(infix(wide(get(0)), sign, get(1)));
+      return narrow(infix(wide(get(0)), sign, get(1).text.front() == '-' ? wide(get(1)) : get(1)));
     if (std::optional<Code> negated = sign == "+" ? spellNegated(op->getOperand(1), lane) : std::nullopt)
       return infix(get(0), "-", *negated);
     return sign == "+" ? get(0) + get(1) : infix(get(0), sign, get(1));

@@ -176,7 +176,7 @@ bool Printer::printThreadOp(Operation *op) {
 /// instruction can move it.
 bool Printer::printAlignedAccess(Operation *op) {
   auto getAddress = [&](auto access) -> std::string {
-    return formatv("__builtin_assume_aligned(&{0}, {1})",
+    return formatv("{0}<{2}>(&{1})", use("aligned"),
                    spellElement(access.getBase(), access.getIndices()).text, access.getAlignment().value_or(1));
   };
   if (!isAlignedAccess(op) || file.language != Language::CUDA)

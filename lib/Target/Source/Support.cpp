@@ -97,6 +97,11 @@ MDHC_INLINE uint16_t mdhc_bfloat_of_float(float x) {
 MDHC_INLINE bool mdhc_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
   return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
 })"},
+    {"aligned", R"(
+template <int bytes>
+static __device__ inline void *mdhc_aligned(const void *address) {
+  return __builtin_assume_aligned(address, bytes);
+})"},
     {"start_copy", R"(
 // Reads the first `present` bytes, and fills up with zeros.
 template <int bytes>

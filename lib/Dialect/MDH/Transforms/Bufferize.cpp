@@ -177,6 +177,15 @@ void fillLargeSplat(arith::ConstantOp constant) {
                                                splat.getType());
 }
 
+/// The analysis would let two variables of a loop share the buffer of a tensor
+/// without contents, although the loop then writes to both.
+void separateEmptyTensors(LoopLikeOpInterface loop) {
+  OpBuilder builder(loop);
+  for (OpOperand &init : loop.getInitsMutable())
+    if (auto empty = init.get().getDefiningOp<tensor::EmptyOp>(); empty && !empty->hasOneUse())
+      init.set(builder.clone(*empty)->getResult(0));
+}
+
 /// Replaces the strided slices that `hom` uses by contiguous copies.
 void makeContiguous(HomOp hom) {
   auto operands =
@@ -236,6 +245,7 @@ struct BufferizePass : mdhc::mdh::impl::BufferizePassBase<BufferizePass> {
     copyFusedProducers(module);
     module.walk(replaceExtractsByGathers);
     module.walk(fillLargeSplat);
+    module.walk(separateEmptyTensors);
     for (auto function : module.getOps<func::FuncOp>())
       for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
         if (isa<TensorType>(type))
