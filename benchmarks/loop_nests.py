@@ -77,18 +77,21 @@ def port(function: mdhc.Function) -> Contender:
 
 
 def measure(contender: Contender, inputs: Arrays, expected: Arrays) -> float:
-    """The median over half a second, once the threads of the one before have gone to sleep."""
+    """The median over half a second, after one call that is checked, and counts if it is long."""
+    # The threads of the one before are still spinning.
     time.sleep(0.25)
+    first, arrays = contender(inputs)
+    for wanted in expected:
+        slack = np.abs(wanted).max() * (1e-4 if wanted.dtype == np.float32 else 1e-8)
+        if not any(a.shape == wanted.shape and np.abs(a - wanted).max() <= slack for a in arrays):
+            raise SystemExit("error: a result differs from the original's")
+    del arrays
+    if first > 2:
+        return first
     times: list[float] = []
     end = time.perf_counter() + 0.5
-    while not times or time.perf_counter() < end:
-        seconds, arrays = contender(inputs)
-        times.append(seconds)
-        for wanted in expected if len(times) == 1 else ():
-            slack = np.abs(wanted).max() * (1e-4 if wanted.dtype == np.float32 else 1e-8)
-            if not any(a.shape == wanted.shape and np.abs(a - wanted).max() <= slack for a in arrays):
-                raise SystemExit("error: a result differs from the original's")
-        del arrays
+    while time.perf_counter() < end:
+        times.append(contender(inputs)[0])
     return statistics.median(times)
 
 

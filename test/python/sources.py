@@ -63,7 +63,7 @@ class Built:
     def run_main(self, text, *, check=True):
         (self.folder / "main.c").write_text(text)
         self.compile("-w", "main.c", "program.o", "-o", "main", *self.libraries)
-        options = {"cwd": self.folder, "env": self.environment, "timeout": 300}
+        options = {"cwd": self.folder, "env": self.environment, "timeout": 60}
         if check:
             return run(["./main"], **options)
         return subprocess.run(["./main"], capture_output=True, text=True, check=False, **options)

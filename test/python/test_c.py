@@ -11,6 +11,7 @@ PREAMBLE = """#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #define N 45
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -126,6 +127,16 @@ RAISED = {
         int main(void) { f(); return 0; }""",
         "where",
     ),
+    "blocks": (
+        """void f(double a[N][N], double b[N][N], int *flags) {
+          double (*old)[N] = malloc(sizeof(double[N][N])), *sums = (double *)calloc(N, sizeof *sums);
+          memcpy(old, a, N * sizeof *a);
+          memset(flags + 2, 0, 5 * sizeof(int));
+          EACH(i) EACH(j) { a[i][j] = old[j][i]; sums[j] += old[i][j]; }
+          EACH(i) memcpy(b[i], sums, sizeof b[i]);
+          free(old); free(sums); }""",
+        "reduce add",
+    ),
     "forces": (
         """void f(double x[N], double force[N]) { EACH(i) for (int j = i + 1; j < N; j++) {
           double pull = tanh(x[j] - x[i]); force[i] += pull; force[j] -= pull; } }""",
@@ -153,6 +164,8 @@ REFUSED = [
     ("EACH(i) a[i] = b[i - 1];", "index -1 is outside the array"),
     ("EACH(i) a[i] = *(volatile float *)b;", "cannot raise"),
     ("struct { float x; } s; EACH(i) a[i] = s.x;", "type 'struct"),
+    ("memset(p, 1, 8);", "a block of bytes"),
+    ("memcpy(a, b, 6);", "whole elements"),
     ("EACH(i) a[i] = M;", "undeclared identifier 'M'"),
 ]
 
@@ -182,7 +195,7 @@ def test_raised(cli, write, name):
 @pytest.mark.parametrize(("body", "reason"), REFUSED, ids=[reason for _, reason in REFUSED])
 def test_refused(cli, write, body, reason):
     error = cli("run", write(f"void f(float *a, float *b, int *p, int n) {{\n{body}\n}}"), status=1).stderr
-    assert re.search(r"kernel\.c:10:\d+: error: ", error)
+    assert re.search(r"kernel\.c:11:\d+: error: ", error)
     assert reason in error
     assert "note: " in error
 
@@ -208,7 +221,7 @@ def test_a_shallow_recurrence_stays_sequential_with_a_warning(cli, write):
       for (int i = 1; i < N; i++) x[i] = sinf(x[i - 1]);
       EACH(i) EACH(j) a[i][j] *= x[i]; }""")
     done = cli("run", path, "--check")
-    assert "kernel.c:10:7: warning: the loop over 'i' stays sequential: 'x[i - 1]'" in done.stderr
+    assert "kernel.c:11:7: warning: the loop over 'i' stays sequential: 'x[i - 1]'" in done.stderr
     assert done.stdout.count("matches the original") == 2
 
 

@@ -11,6 +11,8 @@ import random
 import numpy as np
 import pytest
 
+from sources import Built
+
 SIZE, BATCH, DEFAULT_DRAWS = 16, 10, 30
 ARRAYS = {"A": 2, "B": 2, "x": 1, "y": 1, "flat": 2, "local": 1}
 
@@ -110,11 +112,30 @@ return {self.choose(["s", "t", "local[5]", "0"])};
 }}"""
 
 
+def draw_arrays():
+    shapes = [(SIZE, SIZE)] * 2 + [(SIZE,)] * 2 + [(SIZE * SIZE,), (SIZE,), (2,) * 5]
+    draw = np.random.default_rng(0)
+    return [draw.integers(0, 1 << 32, shape, np.uint32) for shape in shapes]
+
+
+def test_source_with_and_without_overlap(cli, tmp_path, seeds):
+    original = Writer(seeds[0]).function()
+    (path := tmp_path / "nest.c").write_text(original)
+    source = cli("compile", path, "--emit", "openmp-c").stdout
+    always = source.replace("  return (uintptr_t)a <", "  return true;\n  return (uintptr_t)a <")
+    assert always != source
+    expected, *others = (
+        Built(f'#pragma GCC diagnostic ignored "-Wall"\n{text}', "openmp-c", tmp_path).call("f", draw_arrays(), np.uint32)
+        for text in (original, source, always)
+    )
+    for results in others:
+        np.testing.assert_equal(results, expected)
+
+
 def test_random_nests(cli, tmp_path, seeds):
     inputs = []
-    shapes = [(SIZE, SIZE)] * 2 + [(SIZE,)] * 2 + [(SIZE * SIZE,), (SIZE,), (2,) * 5]
-    for n, shape in enumerate(shapes):
-        np.save(tmp_path / f"{n}.npy", np.random.default_rng(n).integers(0, 1 << 32, shape, np.uint32))
+    for n, array in enumerate(draw_arrays()):
+        np.save(tmp_path / f"{n}.npy", array)
         inputs += ["--input", tmp_path / f"{n}.npy"]
     faults = []
     for seed in seeds:

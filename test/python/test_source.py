@@ -162,6 +162,31 @@ def test_nvcc_compiles_tensor_cores(cli, tmp_path, type_):
     assert "mma.sync" in theirs
 
 
+HISTOGRAM = """#include <stdint.h>
+void count(uint8_t key[5000], int64_t weight[5000], int64_t sums[256], uint32_t tops[256]) {
+  for (int i = 0; i < 5000; i++) {
+    sums[key[i]] += weight[i];
+    if ((uint32_t)weight[i] > tops[key[i]]) tops[key[i]] = (uint32_t)weight[i];
+  }
+}"""
+
+
+@pytest.mark.parametrize("kind", ["opencl-c", "cuda-c"])
+def test_atomics(cli, tmp_path, kind):
+    (path := tmp_path / "count.c").write_text(HISTOGRAM)
+    source = cli("compile", path, "--emit", kind).stdout
+    assert re.search("atom_add|atomicAdd", source)
+    draw = np.random.default_rng(0)
+    arrays = [draw.integers(0, 256, 5000, np.uint8), draw.integers(-(2**40), 2**40, 5000)]
+    arrays += [np.zeros(256, np.int64), np.zeros(256, np.uint32)]
+    *_, sums, tops = Built(source, kind, tmp_path).call("count", arrays)
+    np.add.at(arrays[2], arrays[0], arrays[1])
+    np.maximum.at(arrays[3], arrays[0], arrays[1].astype(np.uint32))
+    np.testing.assert_array_equal([sums, tops], arrays[2:])
+    if kind == "cuda-c":
+        compile_with_nvcc(source, tmp_path)
+
+
 SHIFT = """
 float gain = 3;
 long shift(int n, const float *min, float *kernel) {

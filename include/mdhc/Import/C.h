@@ -44,7 +44,8 @@ struct Origin {
   /// The value, unless this is "void", is the last result.
   std::string returnType;
   std::vector<Variable> variables;
-  /// Statements of C that do what the function does, in its order.
+  /// Statements of C that do what the function does, in its order. They may
+  /// call `mdhc_stop` with a reason.
   std::string sequentialBody;
   /// The file, with a function `void mdhc_original(void **arrays)` that takes
   /// the arguments, changes them in place, and stores the value in one more.

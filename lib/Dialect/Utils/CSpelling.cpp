@@ -29,7 +29,7 @@ static bool isReserved(StringRef name) {
       "(a?(sin|cos|tan)h?|atan2|cbrt|ceil|copysign|erfc?|exp(2|m1)?|fabs|floor|"
       "fma|fmax|fmin|fmod|log(2|10|1p)?|pow|rint|round|sqrt|trunc)f?|barrier|"
       "is(nan|finite)|free|malloc|mem(cpy|set)|main|errno|linux|unix|assert|"
-      "std(in|out|err)|(thread|block)Idx|NAN|INFINITY|NULL|EOF|"
+      "std(in|out|err)|(thread|block)Idx|F(32|64)x[0-9]+|NAN|INFINITY|NULL|EOF|"
       "(mdhc|MDHC|get|as|atomic?|cl|CLK?|M|FLT|DBL|FP|U?INT[0-9]*)_.*)$");
   return reserved.match(name);
 }

@@ -29,6 +29,7 @@ if(NOT (MDHC_WITH_CLANG AND MDHC_CLANG_LIBRARY AND MDHC_CLANG_HEADERS))
 endif()
 
 target_sources(MDHCCImport PRIVATE
+  Blocks.cpp
   Expressions.cpp
   Loops.cpp
   Parser.cpp

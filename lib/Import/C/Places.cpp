@@ -48,7 +48,7 @@ Variable &Translator::declare(const clang::VarDecl &declared,
                     locate(declared.getLocation()), storage};
   if (storage == Variable::Global)
     names.reserve(variable.name = declared.getName());
-  if (storage == Variable::Parameter && type->isPointerType()) {
+  if (type->isPointerType()) {
     variable.shape.push_back(0);
     variable.isOpen = true;
     type = type->getPointeeType();

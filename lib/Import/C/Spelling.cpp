@@ -102,7 +102,21 @@ std::string c::spell(const Expr *expr, const Loops &loops) {
   return formatv("{0} {1} {2}", operands[0], expr->operation, operands[1]);
 }
 
+static bool isOnHeap(const Variable &variable) {
+  constexpr int64_t kMaxElementsOnStack = 4096;
+  return variable.storage == Variable::Local && llvm::product_of(variable.shape) > kMaxElementsOnStack;
+}
+
 static void spellDeclaration(const Variable &variable, raw_ostream &os) {
+  if (isOnHeap(variable)) {
+    std::string type = spell(variable.type), rows;
+    for (int64_t extent : llvm::drop_begin(variable.shape))
+      rows += "[" + std::to_string(extent) + "]";
+    os << formatv("  {0} (*{1}){2} = ({0} (*){2})malloc({3} * sizeof *{1});\n"
+                  "  if (!{1})\n    mdhc_stop(\"out of memory\");\n",
+                  type, variable.name, rows, variable.shape.front());
+    return;
+  }
   bool isTable = variable.storage == Variable::Table;
   os << "  " << (isTable ? "static const " : "") << spell(variable.type) << " "
      << variable.name;
@@ -178,6 +192,8 @@ std::string c::spell(const Nest &nest) {
   }
   closeTo(0);
   for (const Variable &variable : nest.variables) {
+    if (isOnHeap(variable) && used.contains(&variable))
+      os << "  free(" << variable.name << ");\n";
     if (variable.storage == Variable::Result)
       os << "  return " << variable.name << ";\n";
     if (variable.storage > Variable::Global &&

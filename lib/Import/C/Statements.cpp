@@ -129,6 +129,8 @@ void Translator::store(const clang::Expr *lvalue, const Expr *value) {
 
 void Translator::bindPointer(const clang::VarDecl &declared,
                              const clang::Expr *address) {
+  if (declared.hasLocalStorage() && lowerAllocation(declared, address))
+    return;
   Place place = locatePointee(address);
   for (const Expr *&index : place.indices)
     index = keep(index, "offset");
@@ -162,7 +164,8 @@ void Translator::lowerEffect(const clang::Expr *expr) {
     store(unary->getSubExpr(), combine(unary->isIncrementOp() ? "+" : "-", old,
                                        convert(one, old->type), loc));
   } else if (const auto *call = dyn_cast<clang::CallExpr>(expr)) {
-    lowerCall(*call, /*isStatement=*/true);
+    if (!lowerBlockCall(*call))
+      lowerCall(*call, /*isStatement=*/true);
   } else if (expr->HasSideEffects(ast)) {
     refuse(expr->getExprLoc(), "a side effect inside an expression",
            "give it a statement of its own");
@@ -172,44 +175,6 @@ void Translator::lowerEffect(const clang::Expr *expr) {
 //===----------------------------------------------------------------------===//
 // Declarations
 //===----------------------------------------------------------------------===//
-
-/// What a list leaves out is zero, and is filled by a loop.
-void Translator::lowerInitializer(const clang::Expr *initializer, Place place) {
-  Variable &array = *place.variable;
-  const auto *list = llvm::dyn_cast_if_present<clang::InitListExpr>(initializer);
-  bool isZero = !initializer || isa<clang::ImplicitValueInitExpr>(initializer);
-  if (place.indices.size() == array.shape.size())
-    return assign(access(place, array.loc),
-                  isZero ? nest.makeZero(array.type, array.loc)
-                         : evaluate(initializer));
-  if (!list && !isZero)
-    return (void)refuse(array.loc, "this initializer", "list numbers in braces");
-
-  int64_t given = list ? list->getNumInits() : 0;
-  int64_t last = array.shape[place.indices.size()] - 1;
-  if (const Expr *only = given == 1 ? fold(list->getInit(0)) : nullptr)
-    given = !areEqual(only, nest.makeZero(only->type, only->loc));
-  place.indices.emplace_back();
-  for (int64_t index = 0; index < given && !hasFailed; ++index) {
-    place.indices.back() =
-        nest.makeIndex(getAffineConstantExpr(index, context), kIndex, array.loc);
-    lowerInitializer(list->getInit(index), place);
-  }
-  if (given > last)
-    return;
-  if (loops.size() == kMaxLoopDepth)
-    return (void)refuse(array.loc, "this initializer", "nest at most 12 loops");
-  AffineExpr dim = getAffineDimExpr(loops.size(), context);
-  llvm::SaveAndRestore restoreDomain(domain);
-  llvm::SaveAndRestore restoreLoops(loops);
-  loops.push_back(&nest.loops.emplace_back(
-      Loop{names.take("element"), array.loc, false, {{dim - given}, {last - dim}},
-           getAffineConstantExpr(given, context),
-           getAffineConstantExpr(last, context), {given, last}}));
-  llvm::append_range(domain, loops.back()->bounds);
-  place.indices.back() = nest.makeIndex(dim, kIndex, array.loc);
-  lowerInitializer(nullptr, place);
-}
 
 void Translator::lowerDeclaration(const clang::VarDecl &declared) {
   const clang::Expr *initializer = declared.getInit();

@@ -73,7 +73,6 @@ private:
   void lowerEffect(const clang::Expr *expr);
   const Expr *evaluateAssigned(const clang::BinaryOperator &assignment);
   void lowerDeclaration(const clang::VarDecl &declared);
-  void lowerInitializer(const clang::Expr *initializer, Place place);
   void lowerIf(const clang::IfStmt &choice, ArrayRef<const clang::Stmt *> onTrue,
 ArrayRef<const clang::Stmt *> onFalse, bool endsLoop);
   const Expr *lowerCall(const clang::CallExpr &call, bool isStatement);
@@ -82,6 +81,17 @@ ArrayRef<const clang::Stmt *> onFalse, bool endsLoop);
   void bind(const clang::VarDecl &declared, const Expr *value);
   void assign(const Expr *target, const Expr *value);
   const Expr *keep(const Expr *value, llvm::StringRef name);
+
+  // Blocks.cpp
+  void lowerInitializer(const clang::Expr *initializer, Place place);
+  /// Each says whether the call is of a function that it knows.
+  bool lowerAllocation(const clang::VarDecl &pointer, const clang::Expr *address);
+  bool lowerBlockCall(const clang::CallExpr &call);
+  int64_t countRows(const clang::CallExpr &call, llvm::ArrayRef<const clang::Expr *> factors,
+                    const Variable &array, size_t axis);
+  void repeat(int64_t first, int64_t last, mlir::Location loc,
+              llvm::function_ref<void(const Expr *)> body);
+  void copyRow(const Place &to, const Place &from, mlir::Location loc);
 
   // Loops.cpp
   void lowerFor(const clang::ForStmt &loop);

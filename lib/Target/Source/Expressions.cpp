@@ -2,11 +2,14 @@
 
 #include "Printer.h"
 
+#include "Inlining.h"
+#include "mdhc/Dialect/TAM/Utils/LaneIndex.h"
 #include "mdhc/Dialect/Utils/Legalize.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mdhc;
@@ -113,13 +116,16 @@ Code Printer::spellConstant(Attribute value) {
 }
 
 Code Printer::spell(Value value, const Code &lane) {
+  llvm::SaveAndRestore restoreWhole(whole, tam::isVector(value) ? whole : "");
+  if (value == defined)
+    return spellOp(value.getDefiningOp(), lane);
   auto found = variables.find(value);
   if (found == variables.end())
     return inlined.contains(value.getDefiningOp()) ? spellOp(value.getDefiningOp(), lane)
                                                    : refuse(value.getLoc(), "this value");
   if (!isa<VectorType>(value.getType()))
     return found->second;
-  return found->second.text + "[" + lane.text + "]";
+  return widen(found->second.text + "[" + lane.text + "]");
 }
 
 std::optional<Code> Printer::spellNegated(Value value, const Code &lane) {
@@ -136,12 +142,49 @@ std::optional<Code> Printer::spellNegated(Value value, const Code &lane) {
   return spell(op->getOperand(0), lane) * -factor.getSExtValue();
 }
 
-std::string Printer::spellAssignment(const std::string &target, Value value) {
+bool Printer::isPlainArithmetic(Value vector) const {
+  Operation *op = vector.getDefiningOp();
+  if (variables.contains(vector) && vector != defined)
+    return true;
+  return isWholeVectorOp(op) || isa<arith::ConstantOp>(op) ||
+         (isa<vector::BroadcastOp>(op) && !tam::isVector(op->getOperand(0)));
+}
+
+Code Printer::widen(const Code &element) const {
+  return whole.empty() ? element : invoke(whole, element);
+}
+
+/// A CPU's compiler keeps accumulators in registers only if it is given whole
+/// vectors, so plain arithmetic on floats uses GCC's and Clang's types for them.
+std::string Printer::spellAssignment(function_ref<Code(const Code &)> target, Value value, Value mask) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  llvm::SaveAndRestore restoreWhole(whole);
+  std::string start = forLanes(value.getType());
+  Code lane = "lane", place = target(lane);
+  if (type && !mask && file.language == Language::OpenMP && !isHalf(type) &&
+      isa<FloatType>(type.getElementType()) && llvm::isPowerOf2_64(type.getNumElements()) &&
+      isPlainArithmetic(value)) {
+    int64_t bytes = type.getElementTypeBitWidth() / 8;
+    whole = formatv("F{0}x{1}", 8 * bytes, type.getNumElements());
+    file.vectors[whole] = formatv(
+        "typedef {0} mdhc_{1} __attribute__((vector_size({2}), aligned({3}), may_alias));\n"
+        "#define {1}(first) (*(mdhc_{1} *)&(first))\n",
+        spellType(type), whole, bytes * type.getNumElements(), bytes);
+    start.clear();
+    lane = int64_t{0};
+    place = widen(target(lane));
+  }
+  if (std::string test = mask ? spell(mask).text : "true"; test != "true")
+    start += "if (" + test + ") ";
+  Code code = spell(value, lane);
+  // Only an operator spreads a number over the lanes.
+  if (!whole.empty() && !StringRef(code.text).contains(whole + "("))
+    code = infix(code, "-", formatv("(mdhc_{0}){{0}", whole).str());
   auto sum = value.getDefiningOp<arith::AddFOp>();
-  if (!sum || !inlined.contains(sum) || spell(sum.getLhs()).text != target)
-    return target + " = " + spell(value).text;
-  std::optional<Code> negated = spellNegated(sum.getRhs(), "lane");
-  return target + (negated ? " -= " + negated->text : " += " + spell(sum.getRhs()).text);
+  if (!sum || !inlined.contains(sum) || spell(sum.getLhs(), lane).text != place.text)
+    return start + place.text + " = " + code.text;
+  std::optional<Code> negated = spellNegated(sum.getRhs(), lane);
+  return start + place.text + (negated ? " -= " + negated->text : " += " + spell(sum.getRhs(), lane).text);
 }
 
 /// Says no where it is not plain to see.

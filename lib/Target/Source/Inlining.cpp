@@ -33,6 +33,15 @@ bool source::isAlignedAccess(Operation *op) {
          !isa_and_present<memref::AllocaOp>(getAccessed(op).getDefiningOp());
 }
 
+bool source::isWholeVectorOp(Operation *op) {
+  if (!isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, arith::NegFOp,
+           vector::LoadOp, vector::StoreOp>(op))
+    return false;
+  auto type = dyn_cast<VectorType>(op->getNumResults() ? op->getResultTypes()[0] : op->getOperandTypes()[0]);
+  return type && llvm::isPowerOf2_64(type.getNumElements()) &&
+         isa<Float32Type, Float64Type>(type.getElementType());
+}
+
 bool source::isExpression(Operation *op) {
   if (op->getNumResults() != 1 || isa<BaseMemRefType>(op->getResultTypes()[0]))
     return false;
@@ -47,7 +56,8 @@ bool source::isExpression(Operation *op) {
 static bool isTrivial(Operation *op) {
   if (auto sum = dyn_cast<arith::AddIOp>(op))
     return sum.getType().isIndex() && !op->hasOneUse() && matchPattern(sum.getRhs(), m_Constant());
-  return isa<arith::ConstantOp, vector::BroadcastOp, vector::StepOp>(op);
+  return isa<arith::ConstantOp, vector::StepOp>(op) ||
+         (isa<vector::BroadcastOp>(op) && !isa<VectorType>(op->getOperandTypes()[0]));
 }
 
 /// Whether its text has each operand once, and evaluates that once for each lane.
@@ -60,7 +70,7 @@ static bool takesExpressions(OpOperand &use) {
     return !llvm::is_contained({ONE, UEQ, ORD, UNO}, comparison.getPredicate());
   }
   if (isa<arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp, arith::MinimumFOp,
-          arith::MaximumFOp, arith::CeilDivUIOp, math::AbsIOp>(op) || isTrivial(op))
+          arith::MaximumFOp, arith::CeilDivUIOp, math::AbsIOp, vector::BroadcastOp>(op) || isTrivial(op))
     return false;
   return isExpression(op) || isVectorStore(op) ||
          isa<memref::StoreOp, memref::PrefetchOp, scf::IfOp, scf::YieldOp, tam::CheckOp>(op);
@@ -88,7 +98,7 @@ static bool interferes(Operation *load, Operation *store) {
   return source == target || !isOriginal(source) || !isOriginal(target);
 }
 
-static void addInlined(Block &block, bool canLoad, DenseSet<Operation *> &inlined) {
+static void addInlined(Block &block, Language language, bool canLoad, DenseSet<Operation *> &inlined) {
   constexpr int kMaxOpsInStatement = 10;
   struct Home {
     Operation *statement;
@@ -109,6 +119,9 @@ static void addInlined(Block &block, bool canLoad, DenseSet<Operation *> &inline
     }
     if (!op.hasOneUse() || !takesExpressions(*op.use_begin()) || !homes.contains(*op.user_begin()))
       continue;
+    if (language == Language::OpenMP && isa<VectorType>(op.getResultTypes()[0]) &&
+        isWholeVectorOp(&op) != isWholeVectorOp(*op.user_begin()))
+      continue;
     Home home = homes.at(*op.user_begin());
     // A lane that is extracted is not the lane that is being stored.
     bool isMoved = isa<vector::ExtractOp>(*op.user_begin()) && isVectorStore(home.statement);
@@ -122,8 +135,10 @@ static void addInlined(Block &block, bool canLoad, DenseSet<Operation *> &inline
   }
 }
 
-DenseSet<Operation *> source::findInlined(Operation *function, bool canLoad) {
+DenseSet<Operation *> source::findInlined(Operation *function, Language language) {
+  // A load on a device's host is a transfer.
+  bool canLoad = language == Language::OpenMP || isa<gpu::GPUFuncOp>(function);
   DenseSet<Operation *> inlined;
-  function->walk([&](Block *block) { addInlined(*block, canLoad, inlined); });
+  function->walk([&](Block *block) { addInlined(*block, language, canLoad, inlined); });
   return inlined;
 }

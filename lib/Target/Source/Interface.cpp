@@ -139,8 +139,9 @@ void Body::printResult(Value result, ArrayRef<std::string> outputs) {
       printer.line("*{0} = {1};", outputs.consume_front(), size.text);
   if (!type.hasStaticShape()) {
     target.insert(0, "*");
-    printer.line("{0} = ({1} *)malloc({2} + 1);", target, printer.spellType(type), bytes);
-    printer.line("if (!{0}) mdhc_fail(call, \"out of memory for a result\", 0);", target);
+    printer.line("{0} = ({1} *)malloc({2});", target, printer.spellType(type), bytes);
+    printer.line("if (!{0} && {1} > 0)", target, bytes);
+    printer.line("  mdhc_fail(call, \"out of memory for a result\", 0);");
     printer.leaveOnFailure();
   }
   if (isOnDevice)
@@ -301,6 +302,8 @@ LogicalResult mdhc::printSource(ModuleOp module, const Machine &machine, const c
   for (StringRef header : {"math", "stdbool", "stdint", "stdio", "stdlib", "string"})
     os << "#include <" << header << ".h>\n";
   os << getPrelude(file.language) << "#define MDHC_BUFFERS " << std::max(file.numSlots, 1U) << "\n";
+  for (StringRef definition : llvm::make_second_range(file.vectors))
+    os << definition;
   if (isOpenCL)
     os << "#define MDHC_KERNELS " << std::max(file.numKernels, 1U)
        << "\n\nstatic const char mdhc_source[] =\n" << getOpenCLKernelPrelude() << "    MDHC_TEXT(\n"

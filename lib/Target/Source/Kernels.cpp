@@ -129,16 +129,36 @@ void Printer::printInstruction(tam::InstructionOp op) {
        variables.lookup(op).text, fragments[0], fragments[1]);
 }
 
+void Printer::printAtomic(memref::AtomicRMWOp op) {
+  StringRef kind = stringifyEnum(op.getKind());
+  std::string operation = kind.drop_back().str();
+  bool isLong = op.getType().isInteger(64);
+  if ((!isLong && !op.getType().isInteger(32)) ||
+      !llvm::is_contained({"add", "min", "max", "and", "or"}, operation))
+    return (void)refuse(op.getLoc(), "the atomic '" + kind + "'");
+  // CUDA has most of them only for the unsigned long long.
+  std::string type = formatv("{0}{1}", kind.ends_with("s") ? "" : "unsigned ",
+                             !isLong ? "int" : isOpenCLKernel() ? "long" : "long long");
+  StringRef space;
+  if (isOpenCLKernel()) {
+    space = op.getMemref().getType().getMemorySpace() ? "__local " : "__global ";
+    operation.insert(0, isLong ? "atom_" : "atomic_");
+  } else {
+    operation = "atomic" + std::string(1, llvm::toUpper(operation[0])) + operation.substr(1);
+  }
+  std::string call = formatv("{0}(({1}{2} *)&{3}, ({2}){4})", operation, space, type,
+                             spellElement(op.getMemref(), op.getIndices()).text, spell(op.getValue()).text);
+  if (op.use_empty())
+    return line("{0};", call);
+  define(op, [&](const Code &) { return call; });
+}
+
 bool Printer::printThreadOp(Operation *op) {
   bool isCUDA = file.language == Language::CUDA;
   if (isa<gpu::BarrierOp>(op)) {
     line(isCUDA ? "__syncthreads();" : "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
-  } else if (auto atomic = dyn_cast<memref::AtomicRMWOp>(op);
-             atomic && atomic.getKind() == arith::AtomicRMWKind::ori) {
-    define(atomic, [&](const Code &) {
-      return formatv("{0}(&{1}, {2})", isCUDA ? "atomicOr" : "atomic_or",
-                     spellElement(atomic.getMemref(), atomic.getIndices()).text, spell(atomic.getValue()).text).str();
-    });
+  } else if (auto atomic = dyn_cast<memref::AtomicRMWOp>(op)) {
+    printAtomic(atomic);
   } else if (auto instruction = dyn_cast<tam::InstructionOp>(op)) {
     printInstruction(instruction);
   } else if (!isCUDA) {

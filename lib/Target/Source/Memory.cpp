@@ -262,7 +262,7 @@ Code Printer::spellLoad(Operation *op, const Code &lane) {
   if (auto load = dyn_cast<memref::LoadOp>(op))
     return spellElement(load.getMemRef(), load.getIndices());
   if (auto load = dyn_cast<vector::LoadOp>(op))
-    return spellElement(load.getBase(), load.getIndices(), lane);
+    return widen(spellElement(load.getBase(), load.getIndices(), lane));
   if (auto load = dyn_cast<vector::MaskedLoadOp>(op))
     return guard(load, load.getIndices(), lane);
   auto gather = cast<vector::GatherOp>(op);
@@ -270,27 +270,26 @@ Code Printer::spellLoad(Operation *op, const Code &lane) {
 }
 
 bool Printer::printAccess(Operation *op) {
-  auto store = [&](Value value, const Code &element, Value mask, const std::string &loop) {
-    std::string test = mask ? spell(mask).text : "true";
-    line("{0}{1}{2};", loop, test == "true" ? "" : "if (" + test + ") ",
-         spellAssignment(element.text, value));
+  auto store = [&](Value value, Value mask, function_ref<Code(const Code &)> element) {
+    line("{0};", spellAssignment(element, value, mask));
+    return !isa<VectorType>(value.getType()) || cast<VectorType>(value.getType()).getRank() == 1;
   };
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case([&](memref::StoreOp each) {
-        store(each.getValue(), spellElement(each.getMemRef(), each.getIndices()), {}, "");
-        return true;
+        return store(each.getValue(), {}, [&](const Code &) {
+          return spellElement(each.getMemRef(), each.getIndices());
+        });
       })
       .Case<vector::StoreOp, vector::MaskedStoreOp>([&](auto each) {
         auto masked = dyn_cast<vector::MaskedStoreOp>(op);
-        store(each.getValueToStore(), spellElement(each.getBase(), each.getIndices(), "lane"),
-              masked ? masked.getMask() : Value(), forLanes(each.getVectorType()));
-        return each.getVectorType().getRank() == 1;
+        return store(each.getValueToStore(), masked ? masked.getMask() : Value(), [&](const Code &lane) {
+          return spellElement(each.getBase(), each.getIndices(), lane);
+        });
       })
       .Case([&](vector::ScatterOp each) {
-        store(each.getValueToStore(),
-              spellElement(each.getBase(), each.getOffsets(), spell(each.getIndices())),
-              each.getMask(), forLanes(each.getVectorType()));
-        return true;
+        return store(each.getValueToStore(), each.getMask(), [&](const Code &lane) {
+          return spellElement(each.getBase(), each.getOffsets(), spell(each.getIndices(), lane));
+        });
       })
       .Case([&](memref::PrefetchOp each) {
         if (!isKernel)

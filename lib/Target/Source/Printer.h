@@ -54,6 +54,8 @@ struct File {
   Helpers deviceHelpers;
   std::string constants, kernels;
   llvm::StringMap<std::string> symbols;
+  /// The definitions of the macros for whole vectors, by their names.
+  std::map<std::string, std::string> vectors;
   unsigned numKernels = 0, numSlots = 0;
   bool hasFailed = false;
 };
@@ -111,7 +113,12 @@ private:
 
   // Expressions.cpp
   Code spellConstant(mlir::Attribute value);
-  std::string spellAssignment(const std::string &target, mlir::Value value);
+  /// A statement without its semicolon. `target` spells a lane of what is written.
+  std::string spellAssignment(llvm::function_ref<Code(const Code &)> target, mlir::Value value,
+                              mlir::Value mask = {});
+  bool isPlainArithmetic(mlir::Value vector) const;
+  /// While `whole` is set, makes the vector that starts with an element.
+  Code widen(const Code &element) const;
   /// What `value` is the negative of, if it is written as such.
   std::optional<Code> spellNegated(mlir::Value value, const Code &lane);
   Code spellOp(mlir::Operation *op, const Code &lane);
@@ -145,6 +152,7 @@ private:
   /// A variable with the vector, which may have had none.
   std::string getArray(mlir::Value vector);
   bool printThreadOp(mlir::Operation *op);
+  void printAtomic(mlir::memref::AtomicRMWOp op);
   void printInstruction(tam::InstructionOp op);
 
   bool isDeviceHost() const { return !isKernel && file.language != Language::OpenMP; }
@@ -161,6 +169,10 @@ private:
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<unsigned>> releases;
   /// The names that end with the current block.
   llvm::SmallVector<std::string> scoped;
+  /// The macro for the type of the vectors that are being spelled whole.
+  std::string whole;
+  /// The value whose variable is being filled, and which is spelled by its op.
+  mlir::Value defined;
   unsigned depth = 1, numTemporaries = 0;
 };
 

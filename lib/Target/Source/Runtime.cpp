@@ -33,6 +33,9 @@ StringRef mdhc::source::getPrelude(Language language) {
 
 StringRef mdhc::source::getOpenCLKernelPrelude() {
   return R"c(    "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
+    "#ifdef cl_khr_int64_extended_atomics\n"
+    "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n"
+    "#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable\n#endif\n"
     "#define MDHC_INLINE static inline\n"
     "#define MDHC_LANES(count) for (int64_t lane = 0; lane < count; ++lane)\n"
     "typedef char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;\n"

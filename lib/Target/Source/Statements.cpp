@@ -17,7 +17,7 @@ using namespace mdhc::source;
 Printer::Printer(File &file, Operation *function)
     : names(file.names), file(file), function(function),
       isKernel(isa<gpu::GPUFuncOp>(function)), flow(function),
-      inlined(findInlined(function, /*canLoad=*/!isDeviceHost())) {
+      inlined(findInlined(function, file.language)) {
   SmallVector<Operation *> pending;
   function->walk([&](tam::CheckOp check) { pending.push_back(check); });
   while (!pending.empty())
@@ -338,6 +338,12 @@ void Printer::print(Operation *op) {
   if (printView(op) || printAlignedAccess(op) || (isDeviceHost() ? printTransfer(op) : printAccess(op)) ||
       (isKernel && printThreadOp(op)))
     return;
+  if (isExpression(op) && isa<VectorType>(op->getResultTypes()[0])) {
+    llvm::SaveAndRestore<Value> restoreDefined(defined, op->getResult(0));
+    declare(defined);
+    std::string array = variables.lookup(defined).text;
+    return line("{0};", spellAssignment([&](const Code &lane) { return array + "[" + lane.text + "]"; }, defined));
+  }
   if (isExpression(op))
     return define(op->getResult(0), [&](const Code &lane) { return spellOp(op, lane); });
   if (!printVectorOp(op))

@@ -40,8 +40,8 @@ static struct {
   ucontext_t scheduler, threads[1024];
   std::function<void()> kernel;
   unsigned width, finished;
-  // For the block, and then for each group of a warp by its first thread.
-  unsigned arrived[1025], passed[1025];
+  // For each group of a warp, by twice its middle, and then for the block.
+  unsigned arrived[2049], passed[2049];
   int shuffled[1024];
 } grid;
 
@@ -53,12 +53,17 @@ static void waitFor(unsigned barrier, unsigned count) {
     swapcontext(&grid.threads[threadIdx.x], &grid.scheduler);
 }
 
-inline void __syncthreads() { waitFor(1024, grid.width); }
+inline void __syncthreads() { waitFor(2048, grid.width); }
 inline void __syncwarp(unsigned members) {
-  waitFor(threadIdx.x / 32 * 32 + __builtin_ctz(members), __builtin_popcount(members));
+  unsigned count = __builtin_popcount(members);
+  waitFor(2 * (threadIdx.x / 32 * 32 + __builtin_ctz(members)) + count - 1, count);
 }
 inline void __trap() { abort(); }
-inline int atomicOr(int *word, int bits) { return __sync_fetch_and_or(word, bits); }
+inline auto atomicAdd(auto *word, auto value) { return __sync_fetch_and_add(word, value); }
+inline auto atomicAnd(auto *word, auto value) { return __sync_fetch_and_and(word, value); }
+inline auto atomicOr(auto *word, auto value) { return __sync_fetch_and_or(word, value); }
+inline void atomicMin(auto *word, auto value) { *word = value < *word ? value : *word; }
+inline void atomicMax(auto *word, auto value) { *word = value > *word ? value : *word; }
 
 static int readLane(int value, unsigned lane) {
   grid.shuffled[threadIdx.x] = value;
