@@ -178,13 +178,15 @@ static CompileOptions makeOptions(const nb::bytes &target,
                                   const nb::bytes &schedule,
                                   std::string function, int64_t threads,
                                   std::vector<std::string> shapeHints,
-                                  bool strictMath, std::vector<std::string> defines) {
+                                  bool strictMath,
+                                  std::vector<std::string> defines) {
   return {.target = toBytes(target),
           .threads = threads,
           .schedule = toBytes(schedule),
           .function = std::move(function),
           .shapeHints = std::move(shapeHints),
-          .defines = std::move(defines), .strictMath = strictMath};
+          .defines = std::move(defines),
+          .strictMath = strictMath};
 }
 
 /// Returns the program and any warnings, or nothing if it is StableHLO.
@@ -226,7 +228,7 @@ static std::optional<std::string> explain(const nb::bytes &source, bool isPath,
     return true;
   };
   return withProgram(source, isPath, options, print) ? std::optional(json)
-                                            : std::nullopt;
+                                                     : std::nullopt;
 }
 
 /// Views a DLPack array of bf16, which NumPy cannot import, as one of i16.

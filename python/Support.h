@@ -56,7 +56,8 @@ withProgram(const nb::bytes &source, bool isPath, const CompileOptions &options,
         succeeded(isPath
                       ? program.loadFile(bytes, options)
                       : program.loadBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                            bytes, "<string>"), options)) &&
+                                               bytes, "<string>"),
+                                           options)) &&
         use(program);
     isStableHLO = program.isStableHLO();
   });

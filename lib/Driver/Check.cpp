@@ -215,30 +215,39 @@ LogicalResult mdhc::checkAgainstReference(ModuleOp module,
   return success(allAgree);
 }
 
-/// How far the original's floats move when its inputs do so by a rounding error.
-static llvm::Expected<double> findSensitivity(const Original &original, ArrayRef<Array> inputs,
-                                              ArrayRef<Array> expected, size_t result) {
+/// How far the original's floats move when its inputs do so by a rounding
+/// error.
+static llvm::Expected<double> findSensitivity(const Original &original,
+                                              ArrayRef<Array> inputs,
+                                              ArrayRef<Array> expected,
+                                              size_t result) {
   constexpr uint64_t kNumDraws = 3;
   const Array &array = expected[result];
-  double typical = getTypicalMagnitude(array, llvm::seq(array.getNumElements()));
+  double typical =
+      getTypicalMagnitude(array, llvm::seq(array.getNumElements()));
   double largest = 0;
   for (uint64_t seed : llvm::seq(kNumDraws)) {
     auto moved = original.run(inputs, expected, seed);
     if (!moved)
       return moved.takeError();
     for (int64_t i : llvm::seq(array.getNumElements()))
-      largest = std::max(largest, getRelativeError((*moved)[result].getAsDouble(i),
-                                                   array.getAsDouble(i), typical));
+      largest =
+          std::max(largest, getRelativeError((*moved)[result].getAsDouble(i),
+                                             array.getAsDouble(i), typical));
   }
   return largest;
 }
 
-LogicalResult mdhc::checkAgainstOriginal(ModuleOp module, const c::Origin &origin,
-                                         ArrayRef<Array> inputs, ArrayRef<Array> results,
+LogicalResult mdhc::checkAgainstOriginal(ModuleOp module,
+                                         const c::Origin &origin,
+                                         ArrayRef<Array> inputs,
+                                         ArrayRef<Array> results,
                                          raw_ostream &os) {
   constexpr double kRoundingsPerInput = 16, kMaxUsefulTolerance = 0.01;
   func::FuncOp function = *module.getOps<func::FuncOp>().begin();
-  auto fail = [&](llvm::Error error) { return emitError(function.getLoc(), toString(std::move(error))); };
+  auto fail = [&](llvm::Error error) {
+    return emitError(function.getLoc(), toString(std::move(error)));
+  };
   llvm::Expected<Original> original = Original::build(origin);
   if (!original)
     return fail(original.takeError());
@@ -248,32 +257,40 @@ LogicalResult mdhc::checkAgainstOriginal(ModuleOp module, const c::Origin &origi
 
   bool allAgree = true;
   for (auto [index, got, wanted] : llvm::enumerate(results, *expected)) {
-    auto whole = llvm::map_to_vector(got.getType().shape, [](int64_t extent) { return AxisSample{extent}; });
+    auto whole = llvm::map_to_vector(
+        got.getType().shape, [](int64_t extent) { return AxisSample{extent}; });
     double tolerance = getTolerance(function, /*dynamicExtent=*/1);
-    llvm::Expected<std::string> verdict = compareWithSample(got, wanted, whole, tolerance);
+    llvm::Expected<std::string> verdict =
+        compareWithSample(got, wanted, whole, tolerance);
     // Solvers and long time loops magnify rounding errors, the original's too.
     if (!verdict && isFloat(got.getType().element)) {
       llvm::consumeError(verdict.takeError());
-      llvm::Expected<double> sensitivity = findSensitivity(*original, inputs, *expected, index);
+      llvm::Expected<double> sensitivity =
+          findSensitivity(*original, inputs, *expected, index);
       if (!sensitivity)
         return fail(sensitivity.takeError());
       tolerance += kRoundingsPerInput * *sensitivity;
       verdict = compareWithSample(got, wanted, whole, tolerance);
     }
     if (!verdict) {
-      emitError(function.getLoc()) << "result " << index << " differs from the original: "
-                                   << toString(verdict.takeError());
+      emitError(function.getLoc())
+          << "result " << index
+          << " differs from the original: " << toString(verdict.takeError());
       allAgree = false;
     } else if (tolerance > kMaxUsefulTolerance) {
       emitWarning(function.getLoc())
-          << "result " << index << " cannot be checked: on these inputs, a rounding error "
-          << "changes the original's own; give better conditioned ones with --input";
+          << "result " << index
+          << " cannot be checked: on these inputs, a rounding error "
+          << "changes the original's own; give better conditioned ones with "
+             "--input";
     } else {
-      int64_t numNaNs = llvm::count_if(llvm::seq(got.getNumElements()), [&](int64_t i) {
-        return std::isnan(got.getAsDouble(i));
-      });
+      int64_t numNaNs =
+          llvm::count_if(llvm::seq(got.getNumElements()), [&](int64_t i) {
+            return std::isnan(got.getAsDouble(i));
+          });
       os << "result " << index << " matches the original: " << *verdict
-         << (numNaNs ? ", " + std::to_string(numNaNs) + " NaN in both" : "") << "\n";
+         << (numNaNs ? ", " + std::to_string(numNaNs) + " NaN in both" : "")
+         << "\n";
     }
   }
   return success(allAgree);

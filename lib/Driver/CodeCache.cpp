@@ -87,8 +87,9 @@ static std::string digestOptions(const CompileOptions &options,
                                  const Machine &machine) {
   // This stops compiling when an option is added, which must then count too.
   // `defines` have had their effect on the module by now.
-  const auto &[target, threads, schedule, function, shapeHints, defines, strictMath,
-               packsConstants, cacheCode, configurePassManager] = options;
+  const auto &[target, threads, schedule, function, shapeHints, defines,
+               strictMath, packsConstants, cacheCode, configurePassManager] =
+      options;
   Digest digest;
   digest.add(target).add(llvm::itostr(threads)).add(toYAML(machine));
   digest.add(schedule).add(digestFile(schedule)).add(function);

@@ -74,7 +74,8 @@ static std::vector<ArrayType> resolveExtents(std::vector<ArrayType> types,
   return types;
 }
 
-LogicalResult mdhc::loadProgram(Program &program, const CommandOptions &options) {
+LogicalResult mdhc::loadProgram(Program &program,
+                                const CommandOptions &options) {
   CompileOptions sized = options.compile;
   for (auto [index, path] : enumerate(options.inputs)) {
     // A pipe can be read only once, and a bad file is reported later.
@@ -82,7 +83,8 @@ LogicalResult mdhc::loadProgram(Program &program, const CommandOptions &options)
       continue;
     std::optional<Array> input = expectedToOptional(readNpy(path));
     if (input && !input->getType().shape.empty())
-      sized.shapeHints.push_back(formatv("{0}={1}", index, input->getType().shape[0]));
+      sized.shapeHints.push_back(
+          formatv("{0}={1}", index, input->getType().shape[0]));
   }
   return program.loadFile(options.file, sized);
 }
@@ -94,7 +96,8 @@ static void strengthenDiagonal(Array &array) {
     return;
   auto add = [&]<typename Real>(Real amount) {
     for (int64_t index : seq(shape[0]))
-      reinterpret_cast<Real *>(array.getData())[index * (shape[0] + 1)] += amount;
+      reinterpret_cast<Real *>(array.getData())[index * (shape[0] + 1)] +=
+          amount;
   };
   if (element == ElementType::F32)
     add(static_cast<float>(shape[0] + 1));
@@ -227,8 +230,10 @@ LogicalResult mdhc::runCommand(const CommandOptions &options, bool check) {
       any_of(options.outputs, isStandardOutput) ? errs() : outs();
   if (check &&
       failed(program.getOrigin()
-                 ? checkAgainstOriginal(*original, *program.getOrigin(), *inputs, results, verdicts)
-                 : checkAgainstReference(*original, options.compile, *inputs, results, verdicts)))
+                 ? checkAgainstOriginal(*original, *program.getOrigin(),
+                                        *inputs, results, verdicts)
+                 : checkAgainstReference(*original, options.compile, *inputs,
+                                         results, verdicts)))
     return failure();
   return report(outputs.commit(
       [&](size_t index, raw_ostream &os) { writeNpy(results[index], os); }));
@@ -274,7 +279,9 @@ LogicalResult mdhc::compileCommand(const CommandOptions &options,
   std::string text;
   raw_string_ostream stream(text);
   if (failed(report(file.add(output.empty() ? "-" : output))) ||
-      failed(stage ? emitStage(program.getModule(), *stage, options.compile, stream) : emitSource(program, kind, options.compile, stream)))
+      failed(stage ? emitStage(program.getModule(), *stage, options.compile,
+                               stream)
+                   : emitSource(program, kind, options.compile, stream)))
     return failure();
   return report(file.commit([&](size_t, raw_ostream &os) { os << text; }));
 }

@@ -212,7 +212,8 @@ static c::Options getCOptions(const CompileOptions &options) {
   return converted;
 }
 
-LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer, const CompileOptions &options) {
+LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer,
+                                  const CompileOptions &options) {
   auto name = StringAttr::get(&context, buffer->getBufferIdentifier());
   bool isText = !isBytecode(*buffer);
   if (isText)
@@ -230,7 +231,8 @@ LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer, const Co
               "program in MLIR";
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
   if (isText && c::isCFile(name)) {
-    module = c::importFunction(bytes, name, getCOptions(options), &context, origin.emplace());
+    module = c::importFunction(bytes, name, getCOptions(options), &context,
+                               origin.emplace());
     return success(static_cast<bool>(module));
   }
   if (!options.defines.empty())
@@ -271,22 +273,30 @@ void Program::nameValues() {
   const MemoryBuffer *source = sources->getMemoryBuffer(1);
   if (origin || isBytecode(*source))
     return;
-  // An argument's location is that of its name, and an op's follows its result's.
+  // An argument's location is that of its name, and an op's follows its
+  // result's.
   auto name = [&](Value value) {
     auto place = dyn_cast<FileLineColLoc>(value.getLoc());
     SMLoc start = place && place.getFilename() == source->getBufferIdentifier()
-                      ? sources->FindLocForLineAndColumn(1, place.getLine(), 1) : SMLoc();
+                      ? sources->FindLocForLineAndColumn(1, place.getLine(), 1)
+                      : SMLoc();
     if (!start.isValid())
       return;
-    StringRef line(start.getPointer(), source->getBufferEnd() - start.getPointer());
-    line = isa<BlockArgument>(value) ? line.substr(place.getColumn() - 1) : line.ltrim();
-    if (line.consume_front("%") && !line.empty() && !llvm::isDigit(line.front()))
-      value.setLoc(NameLoc::get(
-          StringAttr::get(&context, line.take_while([](char c) { return llvm::isAlnum(c) || c == '_'; })),
-          place));
+    StringRef line(start.getPointer(),
+                   source->getBufferEnd() - start.getPointer());
+    line = isa<BlockArgument>(value) ? line.substr(place.getColumn() - 1)
+                                     : line.ltrim();
+    if (line.consume_front("%") && !line.empty() &&
+        !llvm::isDigit(line.front()))
+      value.setLoc(
+          NameLoc::get(StringAttr::get(&context, line.take_while([](char c) {
+                         return llvm::isAlnum(c) || c == '_';
+                       })),
+                       place));
   };
   module->walk([&](Operation *op) {
-    if (auto function = dyn_cast<FunctionOpInterface>(op); function && !function.isExternal())
+    if (auto function = dyn_cast<FunctionOpInterface>(op);
+        function && !function.isExternal())
       llvm::for_each(function.getArguments(), name);
     if (op->getNumResults() > 0 && isa<ShapedType>(op->getResultTypes()[0]))
       name(op->getResult(0));

@@ -32,32 +32,38 @@ static const SourceKind *findKind(StringRef name) {
   return std::ranges::find(kSourceKinds, name, &SourceKind::name);
 }
 
-bool mdhc::isSourceKind(StringRef kind) { return findKind(kind) != std::end(kSourceKinds); }
+bool mdhc::isSourceKind(StringRef kind) {
+  return findKind(kind) != std::end(kSourceKinds);
+}
 
-LogicalResult mdhc::emitSource(Program &program, StringRef name, CompileOptions options,
-                               raw_ostream &os) {
+LogicalResult mdhc::emitSource(Program &program, StringRef name,
+                               CompileOptions options, raw_ostream &os) {
   ModuleOp module = program.getModule();
   const SourceKind &kind = *findKind(name);
   if (options.target == "cpu")
     options.target = kind.target;
-  llvm::Expected<Machine> machine = resolveMachine(options.target, options.threads);
+  llvm::Expected<Machine> machine =
+      resolveMachine(options.target, options.threads);
   if (!machine)
     return reportIn(module, machine.takeError());
   bool isReference = machine->backend == Machine::Backend::Reference;
-  if (machine->accelerator || (isReference ? Machine::Backend::OpenMP : machine->backend) != kind.backend)
+  if (machine->accelerator || (isReference ? Machine::Backend::OpenMP
+                                           : machine->backend) != kind.backend)
     return emitError(UnknownLoc::get(module.getContext()))
            << "target '" << options.target << "' does not produce " << name
            << "; leave it out, or choose one such as '" << kind.target << "'";
 
   program.nameValues();
-  if (failed(prepareResources(module)) || failed(lowerToStage(module, Stage::TAM, options)) ||
+  if (failed(prepareResources(module)) ||
+      failed(lowerToStage(module, Stage::TAM, options)) ||
       failed(runPasses(module, options, [&](OpPassManager &pm) {
         pm.addPass(machine->device ? createConvertTAMToGPUPass({options.target})
                                    : tam::createExpandPass({options.target}));
         pm.addPass(memref::createExpandStridedMetadataPass());
         pm.addPass(createLowerAffinePass());
         // This settles most checks of indices, which would clutter the text.
-        pm.nest<func::FuncOp>().addPass(arith::createIntRangeOptimizationsPass());
+        pm.nest<func::FuncOp>().addPass(
+            arith::createIntRangeOptimizationsPass());
         pm.addPass(createCanonicalizerPass());
         pm.addPass(createCSEPass());
       })))

@@ -11,8 +11,8 @@ namespace mdhc {
 bool isSourceKind(llvm::StringRef kind);
 
 /// For a device's kind, the target "cpu" stands for a built-in GPU.
-mlir::LogicalResult emitSource(Program &program, llvm::StringRef kind, CompileOptions options,
-                               llvm::raw_ostream &os);
+mlir::LogicalResult emitSource(Program &program, llvm::StringRef kind,
+                               CompileOptions options, llvm::raw_ostream &os);
 
 } // namespace mdhc
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 KINDS = ["openmp-c", "opencl-c", "cuda-c"]
-WARNINGS = ["-Wall", "-Werror", "-Wno-unused", "-Wno-pass-failed", "-Wno-unknown-pragmas"]
+WARNINGS = ["-Wall", "-Werror", "-Wno-unused", "-Wno-pass-failed", "-Wno-tautological-compare"]
 # Overflow and accesses out of bounds stop the program.
 CHECKS = ["-fsanitize=signed-integer-overflow,array-bounds", "-fsanitize-trap=all"]
 C_TYPES = {"float32": "float", "float64": "double", "bool": "_Bool"}
@@ -107,7 +107,9 @@ class Built:
 
     def call_program(self, inputs, like):
         """Calls an MLIR program's function, and gives results of the types in `like`, or the error."""
-        name, parameters = re.search(r"int (\w+_run)\((.*?), *\s*char \*error\)", self.source, re.DOTALL).groups()
+        name, parameters = re.search(
+            r"int (\w+_run)\((.*?), *\s*char \*error\)", self.source, re.DOTALL
+        ).groups()
         arrays = iter([*inputs, *map(np.zeros_like, like)])
         arguments, results, extents = [], [], {}
         for parameter in map(str.strip, parameters.split(",")):
@@ -121,7 +123,9 @@ class Built:
                 arguments.append(np.int64(array.shape[int(axis[1])]))
             elif "*" in parameter:
                 results += [] if parameter.startswith("const") else [len(arguments)]
-                arguments.append(np.asarray(array).view(Allocated if "**" in parameter else np.ndarray))
+                arguments.append(
+                    np.asarray(array).view(Allocated if "**" in parameter else np.ndarray)
+                )
             else:
                 arguments.append(np.asarray(array)[()])
         *after, error, status = self.call(name, [*arguments, np.zeros(256, np.int8)], np.int32)

@@ -186,7 +186,10 @@ def test_raised(cli, write, name):
     raised = cli("compile", path, "--emit", "mdh").stdout
     assert sign in raised
     assert "scf.for" not in raised or name == "tiles"
-    for options in (["--schedule", "model"], ["--target", "cuda-emulated", "--schedule", "random:1"]):
+    for options in (
+        ["--schedule", "model"],
+        ["--target", "cuda-emulated", "--schedule", "random:1"],
+    ):
         done = cli("run", path, "--check", *options)
         assert "matches the original" in done.stdout
         assert done.stderr == ""
@@ -194,7 +197,9 @@ def test_raised(cli, write, name):
 
 @pytest.mark.parametrize(("body", "reason"), REFUSED, ids=[reason for _, reason in REFUSED])
 def test_refused(cli, write, body, reason):
-    error = cli("run", write(f"void f(float *a, float *b, int *p, int n) {{\n{body}\n}}"), status=1).stderr
+    error = cli(
+        "run", write(f"void f(float *a, float *b, int *p, int n) {{\n{body}\n}}"), status=1
+    ).stderr
     assert re.search(r"kernel\.c:11:\d+: error: ", error)
     assert reason in error
     assert "note: " in error
@@ -242,7 +247,10 @@ def test_other_commands_take_c(cli, write, command):
 
 @pytest.mark.parametrize("define", ["n=big", "n=3000000000", "1=2", "scale=2"])
 def test_bad_defines(cli, write, define):
-    assert "--define takes" in cli("run", write(SIZED), "--define", define, "--define=m=45", status=1).stderr
+    assert (
+        "--define takes"
+        in cli("run", write(SIZED), "--define", define, "--define=m=45", status=1).stderr
+    )
 
 
 def test_defines_are_for_c(cli, root):

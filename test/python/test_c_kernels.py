@@ -17,7 +17,9 @@ DTYPES = {"double": np.float64, "float": np.float32, "int": np.int32, "char": np
 
 def pytest_generate_tests(metafunc):
     if "built_kernel" in metafunc.fixturenames:
-        metafunc.parametrize("built_kernel", PORTED if metafunc.config.option.every_kernel else VARIED)
+        metafunc.parametrize(
+            "built_kernel", PORTED if metafunc.config.option.every_kernel else VARIED
+        )
 
 
 def get_sizes(kernel):
@@ -79,11 +81,15 @@ def test_source_replaces_the_original(cli, tmp_path, built_kernel, kind):
         if len(shape) == 1 and dtype(0.5):
             values /= shape[0]
         arguments.append(values.astype(dtype)[()])
-    small = re.sub(r"#define (\w+) \d+", lambda macro: f"#define {macro[1]} {sizes[macro[1]]}", text)
+    small = re.sub(
+        r"#define (\w+) \d+", lambda macro: f"#define {macro[1]} {sizes[macro[1]]}", text
+    )
     expected = Built(small, "openmp-c", tmp_path).call(name, arguments)
 
     source = cli("compile", *shrink(built_kernel), "--emit", kind).stdout
-    for got, wanted in zip(Built(source, kind, tmp_path).call(name, arguments), expected, strict=True):
+    for got, wanted in zip(
+        Built(source, kind, tmp_path).call(name, arguments), expected, strict=True
+    ):
         tolerance = np.abs(wanted).max() * (1e-5 if wanted.dtype == np.float32 else 1e-11)
         np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance)
 

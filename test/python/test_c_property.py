@@ -36,7 +36,15 @@ class Writer:
         if not counters or self.draw.random() < 0.06:
             return self.choose(["0", "3", "7", f"data[{self.choose([*counters, '1'])}] % {SIZE}"])
         a, b = self.choose(counters), self.choose(counters)
-        rare = [f"{a} + 2", f"{a} - 2", f"14 - {a}", f"({a} + {b}) / 2", f"{a} / 2", f"{a} % 3", "s % 4"]
+        rare = [
+            f"{a} + 2",
+            f"{a} - 2",
+            f"14 - {a}",
+            f"({a} + {b}) / 2",
+            f"{a} / 2",
+            f"{a} % 3",
+            "s % 4",
+        ]
         return self.choose([a] * 12 + [f"{a} - 1"] * 2 + [f"{a} + 1", self.choose(rare)])
 
     def place(self, counters):
@@ -95,7 +103,9 @@ class Writer:
                 statements.append(self.loop(counters))
             elif luck > 0.88:
                 other = self.choose(["", f" else {{ {self.assignment(counters)} }}"])
-                statements.append(f"if ({self.condition(counters)}) {{ {self.block(counters)} }}{other}")
+                statements.append(
+                    f"if ({self.condition(counters)}) {{ {self.block(counters)} }}{other}"
+                )
             else:
                 statements.append(self.assignment(counters))
         return "\n".join(statements) + "\n"
@@ -125,7 +135,9 @@ def test_source_with_and_without_overlap(cli, tmp_path, seeds):
     always = source.replace("  return (uintptr_t)a <", "  return true;\n  return (uintptr_t)a <")
     assert always != source
     expected, *others = (
-        Built(f'#pragma GCC diagnostic ignored "-Wall"\n{text}', "openmp-c", tmp_path).call("f", draw_arrays(), np.uint32)
+        Built(f'#pragma GCC diagnostic ignored "-Wall"\n{text}', "openmp-c", tmp_path).call(
+            "f", draw_arrays(), np.uint32
+        )
         for text in (original, source, always)
     )
     for results in others:

@@ -77,7 +77,9 @@ def test_integers_wrap_around(check, kind):
         grids = np.meshgrid([limits.min, limits.max, -7, 0, 9], [1, 2, 7])
         inputs += [grid.ravel().astype(limits.dtype) for grid in grids]
         results += [(f"arith.{op} %{a}, %{b} : {type_}", type_) for op in INTEGER_PAIRS.split()]
-        results += [(f"math.{op} %{a} : {type_}", type_) for op in ("absi", "ctlz", "cttz", "ctpop")]
+        results += [
+            (f"math.{op} %{a} : {type_}", type_) for op in ("absi", "ctlz", "cttz", "ctpop")
+        ]
         results += [(f"arith.uitofp %{a} : {type_} to f64", "f64")]
     types = [f"i{8 * array.itemsize}" for array in inputs]
     check(elementwise(15, types, results), kind, inputs)
@@ -154,7 +156,12 @@ def test_nvcc_compiles_tensor_cores(cli, tmp_path, type_):
       }} -> [i, j] : {c}
       return %c : {c}
     }}"""
-    compile_with_nvcc(cli("compile", "-", "--emit=cuda-c", input=program).stdout, tmp_path, "-arch=sm_80", "--keep")
+    compile_with_nvcc(
+        cli("compile", "-", "--emit=cuda-c", input=program).stdout,
+        tmp_path,
+        "-arch=sm_80",
+        "--keep",
+    )
     ours = cli("compile", "-", "--emit=ptx", "--target=a100", input=program).stdout
     theirs = (tmp_path / "program.ptx").read_text()
     for instruction in (r"mma\.sync\S+", r"ldmatrix\S+"):
@@ -213,7 +220,10 @@ def test_the_entry_point_checks_sizes_and_overlap(cli, tmp_path, kind):
     assert built.run_main(CALLER % (4, 4)).stdout == "5 2 2"
     assert built.run_main(CALLER % (4, 1)).stdout == "5 16 1"
     stopped = built.run_main(CALLER % (3, 4), check=False)
-    assert (stopped.returncode, stopped.stderr) == (-signal.SIGABRT, "error: shift: it was ported for n = 4\n")
+    assert (stopped.returncode, stopped.stderr) == (
+        -signal.SIGABRT,
+        "error: shift: it was ported for n = 4\n",
+    )
 
 
 def test_restrict_needs_no_check(cli, tmp_path):
@@ -230,5 +240,7 @@ def test_names_are_kept(cli, root):
 
 @pytest.mark.parametrize(("kind", "target"), [("cuda-c", "opencl-gpu"), ("openmp-c", "vta")])
 def test_the_target_must_suit_the_language(cli, root, kind, target):
-    error = cli("compile", root / "examples/matmul.mlir", "--emit", kind, "--target", target, status=1)
+    error = cli(
+        "compile", root / "examples/matmul.mlir", "--emit", kind, "--target", target, status=1
+    )
     assert f"does not produce {kind}" in error.stderr

@@ -81,8 +81,10 @@ static cl::list<std::string>
     outputs("output", cl::value_desc("Y.npy"),
             cl::desc("Where the next result goes; without any, summarize them"),
             cl::sub(run), cl::cat(category));
-static cl::opt<bool> check("check", cl::desc("Compare with the reference, or with the original C"),
-                           cl::sub(run), cl::cat(category));
+static cl::opt<bool>
+    check("check",
+          cl::desc("Compare with the reference, or with the original C"),
+          cl::sub(run), cl::cat(category));
 static cl::opt<std::string> output("o", cl::value_desc("file"),
                                    cl::desc("Where the output goes"),
                                    cl::sub(compile), cl::sub(tune),
@@ -136,7 +138,8 @@ static cl::opt<std::string> logFile("log", cl::value_desc("file"),
                                     cl::sub(tune), cl::cat(category));
 
 static cl::extrahelp moreHelp(
-    "\nFILE is MLIR text or bytecode, C (.c), or a network for MAESTRO; '-' is\n"
+    "\nFILE is MLIR text or bytecode, C (.c), or a network for MAESTRO; '-' "
+    "is\n"
     "standard input.\nMLIR's printing and timing flags work too, such as "
     "--mlir-print-ir-after-all\nand --mlir-timing.\n");
 
@@ -273,7 +276,7 @@ static LogicalResult dispatch() {
                                      .schedule = schedule,
                                      .function = function,
                                      .shapeHints = shapes,
-.defines = defines,
+                                     .defines = defines,
                                      .strictMath = strictMath},
                          .inputs = inputs,
                          .outputs = outputs};

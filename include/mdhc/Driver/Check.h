@@ -19,7 +19,8 @@ llvm::LogicalResult checkAgainstReference(mlir::ModuleOp module,
                                           llvm::raw_ostream &os);
 
 /// The same with the C function that `module` was raised from, built by Clang.
-llvm::LogicalResult checkAgainstOriginal(mlir::ModuleOp module, const c::Origin &origin,
+llvm::LogicalResult checkAgainstOriginal(mlir::ModuleOp module,
+                                         const c::Origin &origin,
                                          llvm::ArrayRef<Array> inputs,
                                          llvm::ArrayRef<Array> results,
                                          llvm::raw_ostream &os);

@@ -24,7 +24,8 @@ struct CommandOptions {
 class Program;
 
 /// A pointer in C is as long as the array that `options` names for it.
-llvm::LogicalResult loadProgram(Program &program, const CommandOptions &options);
+llvm::LogicalResult loadProgram(Program &program,
+                                const CommandOptions &options);
 
 /// The arrays that `options` names, or else random ones.
 llvm::Expected<std::vector<Array>> getInputs(const Signature &signature,

@@ -20,12 +20,15 @@ public:
   explicit Program(llvm::raw_ostream &diagnostics);
 
   /// Reads MLIR text (UTF-8, UTF-16 or UTF-32), bytecode, a network of
-  /// MAESTRO's or C, once. The path "-" is standard input. Only C needs `options`.
-  mlir::LogicalResult loadFile(llvm::StringRef path, const CompileOptions &options = {});
+  /// MAESTRO's or C, once. The path "-" is standard input. Only C needs
+  /// `options`.
+  mlir::LogicalResult loadFile(llvm::StringRef path,
+                               const CompileOptions &options = {});
   mlir::LogicalResult loadBuffer(std::unique_ptr<llvm::MemoryBuffer> buffer,
                                  const CompileOptions &options = {});
 
-  /// Puts the names that MLIR text gives to arguments and arrays into their locations.
+  /// Puts the names that MLIR text gives to arguments and arrays into their
+  /// locations.
   void nameValues();
 
   mlir::ModuleOp getModule() const { return module.get(); }

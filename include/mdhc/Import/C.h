@@ -54,9 +54,9 @@ struct Origin {
   std::vector<std::string> compiler;
 };
 
-/// Raises one function. Its arguments are the parameters that have no value from
-/// `defines`, and then the globals that it uses. Its results are those of them
-/// that it writes, and then its value. Gives null after an error.
+/// Raises one function. Its arguments are the parameters that have no value
+/// from `defines`, and then the globals that it uses. Its results are those of
+/// them that it writes, and then its value. Gives null after an error.
 mlir::OwningOpRef<mlir::ModuleOp> importFunction(llvm::StringRef text,
                                                  llvm::StringRef fileName,
                                                  const Options &options,

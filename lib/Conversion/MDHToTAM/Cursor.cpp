@@ -3,8 +3,8 @@
 #include "Cursor.h"
 
 #include "mdhc/Dialect/MDH/IR/MDH.h"
-#include "mdhc/Dialect/Utils/Names.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
+#include "mdhc/Dialect/Utils/Names.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -305,16 +305,20 @@ void Cursor::enter(unsigned position, BitSet live,
   } else {
     int64_t maxSize = tiles[loop.dim].maxSize;
     bool runsOnce = maxSize > 0 && maxSize <= loop.step;
-    lanes.forRange(0,
-                   runsOnce ? 1
-                            : lanes.countPieces(
-                                  reach.value_or(getSize(loop.dim)), loop.step),
-                   [&](const LaneIndex &counter) {
-                     if (auto value = dyn_cast_if_present<BlockArgument>(counter.base); value && dims && !runsOnce)
-                       nameCounter(value.getOwner()->getParentOp(), cast<mdh::DimAttr>(dims[loop.dim]).getName().getValue() +
-                                              (loop.step > 1 ? "_tile" : ""));
-                     bindSpecialized(position, counter, inner);
-                   });
+    lanes.forRange(
+        0,
+        runsOnce
+            ? 1
+            : lanes.countPieces(reach.value_or(getSize(loop.dim)), loop.step),
+        [&](const LaneIndex &counter) {
+          if (auto value = dyn_cast_if_present<BlockArgument>(counter.base);
+              value && dims && !runsOnce)
+            nameCounter(
+                value.getOwner()->getParentOp(),
+                cast<mdh::DimAttr>(dims[loop.dim]).getName().getValue() +
+                    (loop.step > 1 ? "_tile" : ""));
+          bindSpecialized(position, counter, inner);
+        });
   }
 }
 

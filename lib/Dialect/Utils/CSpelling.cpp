@@ -61,11 +61,11 @@ std::string mdhc::spellCFloat(FloatAttr value) {
             (std::isnan(number) ? "NAN" : "INFINITY"))
         .str();
   char digits[32];
-  std::string text(digits,
-                   isSingle ? std::to_chars(digits, std::end(digits),
-                                            static_cast<float>(number))
-                                  .ptr
-                            : std::to_chars(digits, std::end(digits), number).ptr);
+  std::string text(
+      digits, isSingle ? std::to_chars(digits, std::end(digits),
+                                       static_cast<float>(number))
+                             .ptr
+                       : std::to_chars(digits, std::end(digits), number).ptr);
   if (text.find_first_of(".e") == std::string::npos)
     text += ".0";
   return isSingle ? text + "f" : text;
@@ -81,7 +81,8 @@ std::string mdhc::spellCString(StringRef text) {
   llvm::raw_string_ostream os(quoted);
   for (auto [index, c] : llvm::enumerate(text)) {
     // Two question marks may start a trigraph.
-    if (c == '"' || c == '\\' || (c == '?' && index > 0 && text[index - 1] == c))
+    if (c == '"' || c == '\\' ||
+        (c == '?' && index > 0 && text[index - 1] == c))
       os << '\\' << c;
     else if (c == '\n')
       os << "\\n";

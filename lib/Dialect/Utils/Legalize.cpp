@@ -268,7 +268,9 @@ static void expandStridedCopy(memref::CopyOp copy) {
   copy.erase();
 }
 
-void mdhc::expandStridedCopies(Operation *root) { root->walk(expandStridedCopy); }
+void mdhc::expandStridedCopies(Operation *root) {
+  root->walk(expandStridedCopy);
+}
 
 /// Masks are computed in 32-bit lanes, which must hold their bounds.
 static void clampBounds(vector::CreateMaskOp mask) {

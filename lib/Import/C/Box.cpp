@@ -16,18 +16,22 @@ Constraints Member::getDomain() const {
   return domain;
 }
 
-/// A first value of the dimension, in outer ones, that at least halves its extent.
+/// A first value of the dimension, in outer ones, that at least halves its
+/// extent.
 static AffineExpr findSkew(const Constraints &domain, unsigned depth,
                            int64_t &extent) {
   AffineExpr best;
   for (auto [expr, isEquality] : domain) {
-    AffineExpr above = isEquality && findSlope(expr, depth) == -1 ? -expr : expr;
-    AffineExpr first = simplify(getAffineDimExpr(depth, expr.getContext()) - above);
+    AffineExpr above =
+        isEquality && findSlope(expr, depth) == -1 ? -expr : expr;
+    AffineExpr first =
+        simplify(getAffineDimExpr(depth, expr.getContext()) - above);
     if (first.isSymbolicOrConstant() ||
         llvm::any_of(llvm::seq(depth, kMaxLoopDepth),
                      [&](unsigned dim) { return first.isFunctionOfDim(dim); }))
       continue;
-    if (int64_t span = findExactRange(domain, above).max + 1; 2 * span <= extent) {
+    if (int64_t span = findExactRange(domain, above).max + 1;
+        2 * span <= extent) {
       extent = span;
       best = first;
     }
@@ -118,4 +122,20 @@ SmallVector<int64_t> Box::getExtents() const {
   return llvm::map_to_vector(dims, [](const Dim &dim) {
     return dim.limits.empty() ? dim.largest : ShapedType::kDynamic;
   });
+}
+
+bool Box::staysInside(AffineExpr index, int64_t extent) const {
+  bool isLinear =
+      llvm::all_of(llvm::seq<unsigned>(dims.size()), [&](unsigned dim) {
+        return findSlope(index, dim).has_value();
+      });
+  // An op's check at run time is exact only for a linear index.
+  if (!isLinear) {
+    auto range = mdh::boundOverBox(
+        index, llvm::map_to_vector(dims, std::mem_fn(&Dim::largest)));
+    bool isStatic = llvm::none_of(getExtents(), ShapedType::isDynamic) && range;
+    if (!isStatic)
+      return range && range->min >= 0 && range->max < extent;
+  }
+  return impliesAll(known, {{index}, {extent - 1 - index}});
 }

@@ -44,9 +44,7 @@ struct Box {
   }
   /// Those that are not constant are dynamic.
   llvm::SmallVector<int64_t> getExtents() const;
-  bool staysInside(mlir::AffineExpr index, int64_t extent) const {
-    return impliesAll(known, {{index}, {extent - 1 - index}});
-  }
+  bool staysInside(mlir::AffineExpr index, int64_t extent) const;
 
   /// A loop with one point has none.
   llvm::SmallVector<Dim, 4> dims;

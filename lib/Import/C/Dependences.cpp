@@ -22,8 +22,9 @@ bool Dependence::allows(AffineExpr nonNegative) const {
 
 std::string Dependence::describe() const {
   bool isCertain = earlier->isAffineRead() && later->isAffineRead();
-  return llvm::formatv("'{0}' {1}{2}{3} what '{4}' {5}", spell(later, sink->loops),
-                       isCertain ? "" : "may ", kind == Flow ? "read" : "overwrite",
+  return llvm::formatv("'{0}' {1}{2}{3} what '{4}' {5}",
+                       spell(later, sink->loops), isCertain ? "" : "may ",
+                       kind == Flow ? "read" : "overwrite",
                        isCertain ? "s" : "", spell(earlier, source->loops),
                        kind == Anti ? "read" : "wrote");
 }
@@ -40,15 +41,15 @@ struct Access {
 
 static void addDependences(const Access &source, const Access &sink,
                            std::vector<Dependence> &found) {
-  Dependence dependence{
-      .kind = !source.writes ? Dependence::Anti
-              : sink.writes  ? Dependence::Output
-                             : Dependence::Flow,
-      .source = source.statement,
-      .sink = sink.statement,
-      .earlier = source.element,
-      .later = sink.element,
-      .commutes = source.combiner && source.combiner == sink.combiner};
+  Dependence dependence{.kind = !source.writes ? Dependence::Anti
+                                : sink.writes  ? Dependence::Output
+                                               : Dependence::Flow,
+                        .source = source.statement,
+                        .sink = sink.statement,
+                        .earlier = source.element,
+                        .later = sink.element,
+                        .commutes = source.combiner &&
+                                    source.combiner == sink.combiner};
   Constraints &points = dependence.points;
   auto atSink = [](AffineExpr expr) {
     return expr.shiftDims(kMaxLoopDepth, kMaxLoopDepth);

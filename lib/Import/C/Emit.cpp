@@ -16,18 +16,23 @@ using Variables = llvm::SmallSetVector<const Variable *, 4>;
 
 Type Emitter::getType(const Variable &variable) const {
   Type element = variable.type.getType(builder.getContext());
-  return variable.shape.empty() ? element : RankedTensorType::get(variable.shape, element);
+  return variable.shape.empty()
+             ? element
+             : RankedTensorType::get(variable.shape, element);
 }
 
-static Value buildFirstValue(OpBuilder &builder, const Variable &variable, Type type) {
-  Location loc = NameLoc::get(builder.getStringAttr(variable.name), variable.loc);
+static Value buildFirstValue(OpBuilder &builder, const Variable &variable,
+                             Type type) {
+  Location loc =
+      NameLoc::get(builder.getStringAttr(variable.name), variable.loc);
   auto array = dyn_cast<RankedTensorType>(type);
   if (array && variable.storage != Variable::Table)
     return tensor::EmptyOp::create(builder, loc, array, ValueRange());
   TypedAttr value = builder.getZeroAttr(type);
   if (variable.storage == Variable::Table)
-    value = cast<TypedAttr>(array ? DenseElementsAttr::get(array, variable.elements)
-                                  : variable.elements.front());
+    value =
+        cast<TypedAttr>(array ? DenseElementsAttr::get(array, variable.elements)
+                              : variable.elements.front());
   return arith::ConstantOp::create(builder, loc, value);
 }
 
@@ -37,7 +42,8 @@ void Emitter::declareLocals() {
     accesses.push_back(statement.target);
     for (const Expr *access : accesses)
       if (Value &value = memory[access->variable]; !value)
-        value = buildFirstValue(builder, *access->variable, getType(*access->variable));
+        value = buildFirstValue(builder, *access->variable,
+                                getType(*access->variable));
   }
 }
 
@@ -53,13 +59,15 @@ static void addWritten(const Step &step, Variables &written) {
     addWritten(inner, written);
 }
 
-static SmallVector<Value> load(const Emitter &emitter, const Variables &variables) {
+static SmallVector<Value> load(const Emitter &emitter,
+                               const Variables &variables) {
   return llvm::map_to_vector(variables, [&](const Variable *variable) {
     return emitter.memory.at(variable);
   });
 }
 
-static void store(Emitter &emitter, const Variables &variables, ValueRange values) {
+static void store(Emitter &emitter, const Variables &variables,
+                  ValueRange values) {
   for (auto [variable, value] : llvm::zip_equal(variables, values))
     emitter.memory[variable] = value;
 }
@@ -94,9 +102,11 @@ void Emitter::emitLoop(const Step &step) {
 void Emitter::emitPoint(const Form &form) {
   ValueBuilder values{.builder = builder,
                       .memory = memory,
-                      .buildAffine = [&](AffineExpr expr, Location loc) {
-                        return buildAffine(form.box.translate(expr), {}, loc);
-                      },
+                      .buildAffine =
+                          [&](AffineExpr expr, Location loc) {
+                            return buildAffine(form.box.translate(expr), {},
+                                               loc);
+                          },
                       .isInOp = false};
   Variables written;
   SmallVector<Value> results;
@@ -108,9 +118,12 @@ void Emitter::emitPoint(const Form &form) {
       continue;
     }
     auto insert = [&]() -> Value {
-      auto indices = llvm::map_to_vector(
-          target->operands, [&](const Expr *index) { return values.buildIndex(index); });
-      return tensor::InsertOp::create(builder, target->loc, values.build(cell.value),
+      auto indices =
+          llvm::map_to_vector(target->operands, [&](const Expr *index) {
+            return values.buildIndex(index);
+          });
+      return tensor::InsertOp::create(builder, target->loc,
+                                      values.build(cell.value),
                                       memory.at(target->variable), indices);
     };
     const Expr *condition = findGuard(nest, target, cell.value);
@@ -121,25 +134,32 @@ void Emitter::emitPoint(const Form &form) {
     Value test = values.build(condition);
     auto outside = values.known;
     results.push_back(scf::IfOp::create(
-        builder, target->loc, test,
-        [&](OpBuilder &, Location loc) { scf::YieldOp::create(builder, loc, insert()); },
-        [&](OpBuilder &, Location loc) {
-          scf::YieldOp::create(builder, loc, memory.at(target->variable));
-        }).getResult(0));
+                          builder, target->loc, test,
+                          [&](OpBuilder &, Location loc) {
+                            scf::YieldOp::create(builder, loc, insert());
+                          },
+                          [&](OpBuilder &, Location loc) {
+                            scf::YieldOp::create(builder, loc,
+                                                 memory.at(target->variable));
+                          })
+                          .getResult(0));
     values.known = outside;
   }
   store(*this, written, results);
 }
 
 void Emitter::emitGuarded(const Form &form) {
-  auto emitForm = [&] { form.box.dims.empty() ? emitPoint(form) : emitOps(*this, form); };
+  auto emitForm = [&] {
+    form.box.dims.empty() ? emitPoint(form) : emitOps(*this, form);
+  };
   Location loc = form.statement->loc;
   Value holds;
   for (auto [expr, isEquality] : form.box.guard) {
     Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
-    Value test = arith::CmpIOp::create(
-        builder, loc, isEquality ? arith::CmpIPredicate::eq : arith::CmpIPredicate::sge,
-        buildAffine(expr, {}, loc), zero);
+    Value test = arith::CmpIOp::create(builder, loc,
+                                       isEquality ? arith::CmpIPredicate::eq
+                                                  : arith::CmpIPredicate::sge,
+                                       buildAffine(expr, {}, loc), zero);
     holds = holds ? arith::AndIOp::create(builder, loc, holds, test) : test;
   }
   if (!holds)
@@ -154,7 +174,9 @@ void Emitter::emitGuarded(const Form &form) {
         emitForm();
         scf::YieldOp::create(builder, loc, load(*this, written));
       },
-      [&](OpBuilder &, Location) { scf::YieldOp::create(builder, loc, before); });
+      [&](OpBuilder &, Location) {
+        scf::YieldOp::create(builder, loc, before);
+      });
   store(*this, written, choice.getResults());
 }
 

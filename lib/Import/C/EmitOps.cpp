@@ -25,11 +25,13 @@ public:
 
 private:
   bool isStep() const { return form.combining.any() && !form.update; }
-  AffineMap makeMap(ArrayRef<AffineExpr> indices, unsigned extraDims = 0) const {
-    return AffineMap::get(box.dims.size() + extraDims, spec.symbols.size(), indices,
-                          builder.getContext());
+  AffineMap makeMap(ArrayRef<AffineExpr> indices,
+                    unsigned extraDims = 0) const {
+    return AffineMap::get(box.dims.size() + extraDims, spec.symbols.size(),
+                          indices, builder.getContext());
   }
-  mdh::View makeView(const Variable &variable, ArrayRef<AffineExpr> indices) const;
+  mdh::View makeView(const Variable &variable,
+                     ArrayRef<AffineExpr> indices) const;
   mdh::View makeConstantView(TypedAttr value);
   SmallVector<AffineExpr> getIndices(const Expr *access) const;
   void addDims();
@@ -64,9 +66,10 @@ OpEmitter::OpEmitter(Emitter &emitter, const Form &form, bool scans)
     if (cell.isScanned == scans)
       outputs.push_back(&cell);
   spec.symbols = emitter.counters;
-  combiner = builder.getStringAttr(!form.update           ? "step"
-                                   : form.update->restarts ? "restart"
-                                                           : getName(form.update->combiner));
+  combiner = builder.getStringAttr(!form.update ? "step"
+                                   : form.update->restarts
+                                       ? "restart"
+                                       : getName(form.update->combiner));
 }
 
 SmallVector<AffineExpr> OpEmitter::getIndices(const Expr *access) const {
@@ -79,26 +82,32 @@ SmallVector<AffineExpr> OpEmitter::getIndices(const Expr *access) const {
 mdh::View OpEmitter::makeView(const Variable &variable,
                               ArrayRef<AffineExpr> indices) const {
   Value source = emitter.memory.at(&variable);
-  bool isInside = llvm::all_of_zip(indices, variable.shape, [&](AffineExpr index, int64_t extent) {
-    return box.staysInside(index, extent);
-  });
-  return {source, mdh::ViewAttr::get(
-                      builder.getContext(), makeMap(indices), nullptr,
-                      isInside ? nullptr : builder.getZeroAttr(getElementTypeOrSelf(source)),
-                      nullptr)};
+  bool isInside = llvm::all_of_zip(indices, variable.shape,
+                                   [&](AffineExpr index, int64_t extent) {
+                                     return box.staysInside(index, extent);
+                                   });
+  return {source,
+          mdh::ViewAttr::get(
+              builder.getContext(), makeMap(indices), nullptr,
+              isInside ? nullptr
+                       : builder.getZeroAttr(getElementTypeOrSelf(source)),
+              nullptr)};
 }
 
 mdh::View OpEmitter::makeConstantView(TypedAttr value) {
-  return {arith::ConstantOp::create(builder, loc, value), mdh::ViewAttr::get(makeMap({}))};
+  return {arith::ConstantOp::create(builder, loc, value),
+          mdh::ViewAttr::get(makeMap({}))};
 }
 
 void OpEmitter::addDims() {
   CNames names;
-  for (auto [index, dim, extent] : llvm::enumerate(box.dims, box.getExtents())) {
+  for (auto [index, dim, extent] :
+       llvm::enumerate(box.dims, box.getExtents())) {
     if (!dim.limits.empty()) {
       Value least = arith::ConstantIndexOp::create(builder, loc, dim.largest);
       for (AffineExpr limit : dim.limits)
-        least = arith::MinSIOp::create(builder, loc, emitter.buildAffine(limit, {}, loc), least);
+        least = arith::MinSIOp::create(
+            builder, loc, emitter.buildAffine(limit, {}, loc), least);
       spec.extents.push_back(least);
     }
     std::string name = form.statement->loops[dim.depth]->name;
@@ -107,23 +116,28 @@ void OpEmitter::addDims() {
                                                : mdh::DimKind::Reduce;
     spec.dims.push_back(mdh::DimAttr::get(
         builder.getContext(),
-        builder.getStringAttr(names.take(mdh::isVariableName(name) ? name : "i")), extent,
-        dim.limits.empty() ? 0 : (dim.largest + 1) / 2, kind,
+        builder.getStringAttr(
+            names.take(mdh::isVariableName(name) ? name : "i")),
+        extent, dim.limits.empty() ? 0 : (dim.largest + 1) / 2, kind,
         form.combining[index] ? combiner : nullptr));
   }
   if (!box.where.empty())
     spec.where = IntegerSet::get(
         box.dims.size(), spec.symbols.size(),
-        llvm::map_to_vector(box.where, [](mdh::Constraint each) { return each.expr; }),
-        llvm::map_to_vector(box.where, [](mdh::Constraint each) { return each.isEquality; }));
+        llvm::map_to_vector(box.where,
+                            [](mdh::Constraint each) { return each.expr; }),
+        llvm::map_to_vector(
+            box.where, [](mdh::Constraint each) { return each.isEquality; }));
 }
 
 /// Leaves to the step only what needs its state, or might fail without it.
-void OpEmitter::addStepOperands(const Expr *expr, DenseSet<const Expr *> &seen) {
+void OpEmitter::addStepOperands(const Expr *expr,
+                                DenseSet<const Expr *> &seen) {
   if (!seen.insert(expr).second || form.recalls.contains(expr) || expr->value)
     return;
-  if (!mayFail(expr) &&
-      !anyPart(expr, [&](const Expr *part) { return form.recalls.contains(part); }))
+  if (!mayFail(expr) && !anyPart(expr, [&](const Expr *part) {
+        return form.recalls.contains(part);
+      }))
     return yielded.push_back(expr);
   for (const Expr *operand : expr->operands)
     addStepOperands(operand, seen);
@@ -136,8 +150,8 @@ void OpEmitter::addInits() {
   for (const Form::Cell &cell : form.cells) {
     slots.push_back(spec.inits.size());
     if (cell.history == 0)
-      spec.inits.push_back(makeConstantView(
-          builder.getZeroAttr(cell.target->type.getType(builder.getContext()))));
+      spec.inits.push_back(makeConstantView(builder.getZeroAttr(
+          cell.target->type.getType(builder.getContext()))));
     for (int64_t age = 0; age < cell.history; ++age) {
       SmallVector<AffineExpr> indices = getIndices(cell.target);
       for (AffineExpr &index : indices)
@@ -157,21 +171,24 @@ SmallVector<Type> OpEmitter::addOutputs() {
   bool isWhole = llvm::all_of(outputs, [&](const Form::Cell *cell) {
     return llvm::product_of(cell->target->variable->shape, 1.0) == points &&
            llvm::none_of(getIndices(cell->target), [&](AffineExpr index) {
-             return llvm::any_of(llvm::seq(spec.symbols.size()), [&](size_t symbol) {
-               return index.isFunctionOfSymbol(symbol);
-             });
+             return llvm::any_of(llvm::seq(spec.symbols.size()),
+                                 [&](size_t symbol) {
+                                   return index.isFunctionOfSymbol(symbol);
+                                 });
            });
   });
   SmallVector<Type> types;
   for (const Form::Cell *cell : outputs) {
     const Variable &variable = *cell->target->variable;
     Value old = emitter.memory.at(&variable);
-    types.push_back(RankedTensorType::get(variable.shape, getElementTypeOrSelf(old)));
+    types.push_back(
+        RankedTensorType::get(variable.shape, getElementTypeOrSelf(old)));
     spec.outputMaps.push_back(makeMap(getIndices(cell->target)));
     if (!isWhole)
-      spec.dests.push_back(variable.shape.empty()
-                               ? tensor::FromElementsOp::create(builder, loc, types.back(), old)
-                               : old);
+      spec.dests.push_back(
+          variable.shape.empty()
+              ? tensor::FromElementsOp::create(builder, loc, types.back(), old)
+              : old);
   }
   return types;
 }
@@ -181,15 +198,19 @@ void OpEmitter::addScatter() {
   Nest &nest = emitter.nest;
   const Expr *condition = findGuard(nest, cell.target, cell.value);
   SmallVector<AffineExpr> indices;
-  for (auto [index, extent] : llvm::zip(cell.target->operands, cell.target->variable->shape)) {
+  for (auto [index, extent] :
+       llvm::zip(cell.target->operands, cell.target->variable->shape)) {
     if (index->index && box.staysInside(box.translate(index->index), extent)) {
       indices.push_back(box.translate(index->index));
       continue;
     }
-    indices.push_back(builder.getAffineDimExpr(box.dims.size() + scattered.size()));
+    indices.push_back(
+        builder.getAffineDimExpr(box.dims.size() + scattered.size()));
     // Where the condition fails, the identity goes to any valid place.
-    scattered.push_back(condition ? nest.makeSelect(condition, index, nest.makeZero(index->type, loc))
-                                  : index);
+    scattered.push_back(
+        condition
+            ? nest.makeSelect(condition, index, nest.makeZero(index->type, loc))
+            : index);
   }
   spec.scatter = combiner;
   spec.outputMaps = {makeMap(indices, scattered.size())};
@@ -205,7 +226,8 @@ DenseMap<const Expr *, unsigned> OpEmitter::addInputs() {
     walk(root, [&](const Expr *read) {
       if (!read->isAffineRead() || read->operands.empty())
         return;
-      std::pair<const Variable *, AffineMap> view(read->variable, makeMap(getIndices(read)));
+      std::pair<const Variable *, AffineMap> view(read->variable,
+                                                  makeMap(getIndices(read)));
       views.insert(view);
       positions[read] = llvm::find(views, view) - views.begin();
     });
@@ -215,14 +237,16 @@ DenseMap<const Expr *, unsigned> OpEmitter::addInputs() {
     mdh::View view = makeView(*variable, map.getResults());
     view.attr = mdh::ViewAttr::get(
         builder.getContext(), map, nullptr, view.attr.getPadding(),
-        builder.getStringAttr(names.take(mdh::isVariableName(variable->name) ? variable->name : "in")));
+        builder.getStringAttr(names.take(
+            mdh::isVariableName(variable->name) ? variable->name : "in")));
     spec.inputs.push_back(view);
   }
   return positions;
 }
 
 Block *OpEmitter::startBlock(Region &region, TypeRange types) {
-  return builder.createBlock(&region, {}, types, SmallVector<Location>(types.size(), loc));
+  return builder.createBlock(&region, {}, types,
+                             SmallVector<Location>(types.size(), loc));
 }
 
 void OpEmitter::buildStep(Region &region, TypeRange state) {
@@ -231,26 +255,31 @@ void OpEmitter::buildStep(Region &region, TypeRange state) {
     types.push_back(operand->type.getType(builder.getContext()));
   ValueRange arguments = startBlock(region, types)->getArguments();
   ValueBuilder values{builder, emitter.memory};
-  for (auto [operand, value] : llvm::zip(yielded, arguments.drop_front(state.size())))
+  for (auto [operand, value] :
+       llvm::zip(yielded, arguments.drop_front(state.size())))
     values.known[operand] = value;
   for (auto [read, recall] : form.recalls)
     values.known[read] = arguments[slots[recall.cell] + recall.age];
   SmallVector<Value> next;
   for (auto [cell, slot] : llvm::zip(form.cells, slots)) {
     next.push_back(values.build(cell.value));
-    llvm::append_range(next, arguments.slice(slot, std::max(cell.history, 1U) - 1));
+    llvm::append_range(next,
+                       arguments.slice(slot, std::max(cell.history, 1U) - 1));
   }
   mdh::YieldOp::create(builder, loc, next);
 }
 
 void OpEmitter::buildRestartingCombiner(Region &region, Type type) {
   Type flag = builder.getI1Type();
-  ValueRange sides = startBlock(region, {flag, type, flag, type})->getArguments();
-  Value both = mdh::buildCombine(builder, loc, form.update->combiner, sides[1], sides[3]);
+  ValueRange sides =
+      startBlock(region, {flag, type, flag, type})->getArguments();
+  Value both = mdh::buildCombine(builder, loc, form.update->combiner, sides[1],
+                                 sides[3]);
   Value restarts = arith::OrIOp::create(builder, loc, sides[0], sides[2]);
   mdh::YieldOp::create(
       builder, loc,
-      ValueRange{restarts, arith::SelectOp::create(builder, loc, sides[2], sides[3], both)});
+      ValueRange{restarts, arith::SelectOp::create(builder, loc, sides[2],
+                                                   sides[3], both)});
 }
 
 SmallVector<Value> OpEmitter::emit() {
@@ -263,8 +292,9 @@ SmallVector<Value> OpEmitter::emit() {
     yielded.push_back(form.update->restarts);
     spec.combiners.push_back(mdh::CombinerAttr::get(
         context, combiner, /*associative=*/true, /*commutative=*/false,
-        builder.getArrayAttr({builder.getBoolAttr(false),
-                              mdh::getIdentity(form.update->combiner, element)})));
+        builder.getArrayAttr(
+            {builder.getBoolAttr(false),
+             mdh::getIdentity(form.update->combiner, element)})));
   }
   DenseSet<const Expr *> seen;
   for (const Form::Cell &cell : form.cells) {
@@ -274,7 +304,8 @@ SmallVector<Value> OpEmitter::emit() {
       yielded.push_back(form.update ? form.update->value : cell.value);
   }
   if (isStep())
-    spec.combiners.push_back(mdh::CombinerAttr::get(context, combiner, false, false, nullptr));
+    spec.combiners.push_back(
+        mdh::CombinerAttr::get(context, combiner, false, false, nullptr));
   if (yielded.empty())
     yielded.push_back(emitter.nest.makeZero(kBool, loc));
   if (form.combining.any())
@@ -285,22 +316,29 @@ SmallVector<Value> OpEmitter::emit() {
       form.scatters ? SmallVector<Type>{spec.dests[0].getType()} : addOutputs();
   DenseMap<const Expr *, unsigned> positions = addInputs();
   auto op = mdh::HomOp::create(
-      builder, NameLoc::get(builder.getStringAttr(target->variable->name), loc), types, spec);
+      builder, NameLoc::get(builder.getStringAttr(target->variable->name), loc),
+      types, spec);
 
   auto getElements = [](ArrayRef<mdh::View> views) {
-    return llvm::map_to_vector(views, [](mdh::View view) { return getElementTypeOrSelf(view.source); });
+    return llvm::map_to_vector(views, [](mdh::View view) {
+      return getElementTypeOrSelf(view.source);
+    });
   };
   Block *body = startBlock(op.getScalarFunction(), getElements(spec.inputs));
   SmallVector<Value> point;
   for (mdh::DimAttr dim : spec.dims)
-    point.push_back(mdh::IndexOp::create(builder, loc, builder.getIndexType(), dim.getName()));
-  ValueBuilder values{builder, emitter.memory, [&](AffineExpr expr, Location at) {
-                        return emitter.buildAffine(box.translate(expr), point, at);
-                      }};
+    point.push_back(mdh::IndexOp::create(builder, loc, builder.getIndexType(),
+                                         dim.getName()));
+  ValueBuilder values{
+      builder, emitter.memory, [&](AffineExpr expr, Location at) {
+        return emitter.buildAffine(box.translate(expr), point, at);
+      }};
   for (auto [read, position] : positions)
     values.known[read] = body->getArgument(position);
-  auto tuple = llvm::map_to_vector(yielded, [&](const Expr *each) { return values.build(each); });
-  auto at = llvm::map_to_vector(scattered, [&](const Expr *each) { return values.buildIndex(each); });
+  auto tuple = llvm::map_to_vector(
+      yielded, [&](const Expr *each) { return values.build(each); });
+  auto at = llvm::map_to_vector(
+      scattered, [&](const Expr *each) { return values.buildIndex(each); });
   mdh::YieldOp::create(builder, loc, tuple, at);
 
   SmallVector<Type> state = getElements(spec.inits);
@@ -310,9 +348,11 @@ SmallVector<Value> OpEmitter::emit() {
     buildRestartingCombiner(op.getCombinerRegions().front(), element);
   if (state.size() > outputs.size()) {
     Block *finish = startBlock(op.getFinish(), state);
-    mdh::YieldOp::create(builder, loc, llvm::map_to_vector(outputs, [&](const Form::Cell *cell) -> Value {
-      return finish->getArgument(slots[cell - form.cells.begin()]);
-    }));
+    mdh::YieldOp::create(
+        builder, loc,
+        llvm::map_to_vector(outputs, [&](const Form::Cell *cell) -> Value {
+          return finish->getArgument(slots[cell - form.cells.begin()]);
+        }));
   }
   builder.setInsertionPointAfter(op);
   return llvm::map_to_vector(op.getResults(), [&](Value result) -> Value {

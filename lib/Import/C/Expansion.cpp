@@ -12,8 +12,8 @@ static double countElements(const Variable &variable) {
   return llvm::product_of(variable.shape, 1.0);
 }
 
-/// How many of the outer loops must share a copy for all the copies to fit. They
-/// may be as large as the function's largest array.
+/// How many of the outer loops must share a copy for all the copies to fit.
+/// They may be as large as the function's largest array.
 static size_t countSharing(const Nest &nest, double elements,
                            ArrayRef<const Loop *> loops) {
   double limit = 0x1p24;
@@ -21,7 +21,8 @@ static size_t countSharing(const Nest &nest, double elements,
     if (variable.storage <= Variable::Global)
       limit = std::max(limit, countElements(variable) + 1);
   size_t count = loops.size();
-  for (; count > 0 && elements * loops[count - 1]->getLength() <= limit; --count)
+  for (; count > 0 && elements * loops[count - 1]->getLength() <= limit;
+       --count)
     elements *= loops[count - 1]->getLength();
   return count;
 }
@@ -37,7 +38,8 @@ static MutableArrayRef<Statement> getBody(Nest &nest, const Loop *loop) {
 }
 
 static void insertAt(Nest &nest, const Statement *next, Statement statement) {
-  nest.statements.insert(nest.statements.begin() + (next - nest.statements.data()),
+  nest.statements.insert(nest.statements.begin() +
+                             (next - nest.statements.data()),
                          std::move(statement));
 }
 
@@ -54,9 +56,10 @@ static Variable &expand(Nest &nest, MutableArrayRef<Statement> body,
   for (size_t depth : llvm::seq(first, loops.size())) {
     copies.shape.insert(copies.shape.begin() + prefix.size(),
                         loops[depth]->getLength());
-    prefix.push_back(nest.makeIndex(getAffineDimExpr(depth, nest.loc.getContext()) -
-                                        loops[depth]->range.min,
-                                    kIndex, variable.loc));
+    prefix.push_back(
+        nest.makeIndex(getAffineDimExpr(depth, nest.loc.getContext()) -
+                           loops[depth]->range.min,
+                       kIndex, variable.loc));
   }
   auto replace = [&](const Expr *access) {
     if (access->variable != &variable)
@@ -110,14 +113,19 @@ static void expandRunningTotal(Nest &nest, const Statement &update) {
   Loops outer(ArrayRef(update.loops).drop_back());
   Constraints entered(ArrayRef(update.domain).drop_back(loop.bounds.size()));
   entered.push_back({loop.last - loop.first});
-  Variable &history = nest.variables.emplace_back(
-      Variable{.name = total->variable->name, .loc = total->variable->loc,
-               .storage = Variable::Local, .type = total->type,
-               .shape = {loop.getLength() + 1}, .scope = outer, .numCopyAxes = 1});
+  Variable &history =
+      nest.variables.emplace_back(Variable{.name = total->variable->name,
+                                           .loc = total->variable->loc,
+                                           .storage = Variable::Local,
+                                           .type = total->type,
+                                           .shape = {loop.getLength() + 1},
+                                           .scope = outer,
+                                           .numCopyAxes = 1});
   auto getBefore = [&](AffineExpr iteration, const Expr *access) {
     return nest.makeRead(
-        history, nest.makeIndex(iteration - loop.range.min, kIndex, access->loc),
-        {}, access->loc);
+        history,
+        nest.makeIndex(iteration - loop.range.min, kIndex, access->loc), {},
+        access->loc);
   };
 
   AffineExpr dim = getAffineDimExpr(outer.size(), nest.loc.getContext());
@@ -132,8 +140,9 @@ static void expandRunningTotal(Nest &nest, const Statement &update) {
       statement.target = getBefore(dim + 1, total);
   }
   total = nest.makeRead(*total->variable, {}, {}, total->loc);
-  insertAt(nest, body.end(),
-           {outer, entered, total, getBefore(loop.last + 1, total), total->loc});
+  insertAt(
+      nest, body.end(),
+      {outer, entered, total, getBefore(loop.last + 1, total), total->loc});
   insertAt(nest, getBody(nest, &loop).begin(),
            {outer, entered, getBefore(loop.first, total), total, total->loc});
 }
@@ -170,11 +179,12 @@ static bool fillsBox(const Statement &fill) {
   for (auto [dim, loop] : llvm::zip(dims, fill.loops))
     box.append({{dim - loop->range.min}, {loop->range.max - dim}});
   return impliesAll(box, fill.domain) &&
-         llvm::all_of(ArrayRef(dims).take_back(indices.size()), [&](AffineExpr dim) {
-           return llvm::any_of(indices, [&](const Expr *index) {
-             return isa<AffineConstantExpr>(simplify(index->index - dim));
-           });
-         });
+         llvm::all_of(
+             ArrayRef(dims).take_back(indices.size()), [&](AffineExpr dim) {
+               return llvm::any_of(indices, [&](const Expr *index) {
+                 return isa<AffineConstantExpr>(simplify(index->index - dim));
+               });
+             });
 }
 
 /// Whether `fill` has written the element earlier in the same outer iteration.
@@ -219,7 +229,8 @@ static bool expandScratchArray(Nest &nest, const Statement &first) {
   Variable &copies = expand(nest, body, array, outer, start);
 
   MLIRContext *context = nest.loc.getContext();
-  Statement save{Loops(outer.take_front(start)), {}, nullptr, nullptr, fill.loc};
+  Statement save{
+      Loops(outer.take_front(start)), {}, nullptr, nullptr, fill.loc};
   SmallVector<AffineExpr> dims;
   SmallVector<const Expr *> indices;
   for (auto [level, loop] : llvm::enumerate(fill.loops)) {
@@ -229,16 +240,23 @@ static bool expandScratchArray(Nest &nest, const Statement &first) {
           nest.makeIndex(dims.back() - loop->range.min, kIndex, fill.loc));
       continue;
     }
-    dims.push_back(getAffineDimExpr(level < start ? level : save.loops.size(), context));
-    save.domain.append({{dims.back() - loop->range.min}, {loop->range.max - dims.back()}});
+    dims.push_back(
+        getAffineDimExpr(level < start ? level : save.loops.size(), context));
+    save.domain.append(
+        {{dims.back() - loop->range.min}, {loop->range.max - dims.back()}});
     if (level >= depth)
-      save.loops.push_back(&nest.loops.emplace_back(
-          Loop{.name = loop->name, .loc = loop->loc, .falls = loop->falls, .range = loop->range}));
+      save.loops.push_back(
+          &nest.loops.emplace_back(Loop{.name = loop->name,
+                                        .loc = loop->loc,
+                                        .falls = loop->falls,
+                                        .range = loop->range}));
   }
   for (const Expr *index : fill.target->operands)
-    indices.push_back(nest.makeIndex(index->index.replaceDims(dims), kIndex, fill.loc));
-  save.target = nest.makeRead(fill.getVariable(),
-                              ArrayRef(indices).drop_front(depth - start), {}, fill.loc);
+    indices.push_back(
+        nest.makeIndex(index->index.replaceDims(dims), kIndex, fill.loc));
+  save.target =
+      nest.makeRead(fill.getVariable(),
+                    ArrayRef(indices).drop_front(depth - start), {}, fill.loc);
   save.value = nest.makeRead(copies, indices, {}, fill.loc);
   insertAt(nest, body.end(), save);
   return true;

@@ -9,7 +9,8 @@ using namespace mdhc;
 using namespace mdhc::c;
 
 static std::optional<int64_t> getConstant(const Expr *expr) {
-  auto constant = llvm::dyn_cast_if_present<mlir::AffineConstantExpr>(expr->index);
+  auto constant =
+      llvm::dyn_cast_if_present<mlir::AffineConstantExpr>(expr->index);
   return constant ? std::optional(constant.getValue()) : std::nullopt;
 }
 
@@ -39,14 +40,15 @@ const Expr *Translator::combine(StringRef operation, const Expr *left,
       factor = factor >= 0 && factor < 31 ? int64_t{1} << factor : -1;
     std::optional<mdh::IndexRange> range = mdh::findRange(domain, left->index);
     bool isNatural = range && range->min >= 0;
-    bool scales = operation == "<<" ? factor > 0
-                                    : operation == "*" && getConstant(right);
+    bool scales =
+        operation == "<<" ? factor > 0 : operation == "*" && getConstant(right);
     if (operation == "+")
       result = left->index + right->index;
     else if (operation == "-")
       result = left->index - right->index;
     else if (scales && range &&
-             std::abs(1.0 * factor) * std::max<int64_t>({range->max, -range->min, 1}) <
+             std::abs(1.0 * factor) *
+                     std::max<int64_t>({range->max, -range->min, 1}) <
                  0x1p48)
       result = left->index * factor;
     else if (factor > 0 && isNatural && (operation == "/" || operation == ">>"))
@@ -73,16 +75,16 @@ const Expr *Translator::fold(const clang::Expr *expr) {
     return nest.makeZero(type, loc);
   if (type.isFloat())
     return nest.makeConstant(
-        mlir::FloatAttr::get(type.getType(context), result.Val.getFloat()), type,
-        loc);
+        mlir::FloatAttr::get(type.getType(context), result.Val.getFloat()),
+        type, loc);
   const llvm::APSInt &value = result.Val.getInt();
   if (type != kBool && value.isRepresentableByInt64())
     if (AffineExpr index = getAffineConstantExpr(value.getExtValue(), context);
         fits(index, type))
       return nest.makeIndex(index, type, loc);
-  return nest.makeConstant(
-      mlir::IntegerAttr::get(type.getType(context), value.extOrTrunc(type.bits)),
-      type, loc);
+  return nest.makeConstant(mlir::IntegerAttr::get(type.getType(context),
+                                                  value.extOrTrunc(type.bits)),
+                           type, loc);
 }
 
 const Expr *Translator::evaluateUnary(const clang::UnaryOperator &expr) {
@@ -158,12 +160,12 @@ const Expr *Translator::evaluate(const clang::Expr *expr) {
     if (binding.index)
       return nest.makeIndex(binding.index, type, loc);
     if (binding.isSpent)
-      return refuse(loc,
-                    "a use of the counter '" + named->getName() +
-                        "' after its loop",
-                    "use the loop's bound instead");
+      return refuse(
+          loc, "a use of the counter '" + named->getName() + "' after its loop",
+          "use the loop's bound instead");
   }
-  if (isa<clang::DeclRefExpr, clang::ArraySubscriptExpr, clang::MemberExpr>(expr))
+  if (isa<clang::DeclRefExpr, clang::ArraySubscriptExpr, clang::MemberExpr>(
+          expr))
     return access(locate(expr), loc);
   if (const auto *unary = dyn_cast<clang::UnaryOperator>(expr))
     return evaluateUnary(*unary);

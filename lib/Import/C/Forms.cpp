@@ -35,7 +35,8 @@ static Form findAccumulation(Nest &nest, const Member &member,
                              const Constraints &context) {
   const Statement &statement = *member.statement;
   auto fit = [&](Box::Fit kind) {
-    Form form{&statement, Box(member, context, kind),
+    Form form{&statement,
+              Box(member, context, kind),
               {{statement.target, statement.value}}};
     for (unsigned dim : llvm::seq<unsigned>(form.box.dims.size()))
       form.combining.push_back(!movesWith(form.box, statement.target, dim));
@@ -46,7 +47,8 @@ static Form findAccumulation(Nest &nest, const Member &member,
     return form;
   };
   for (Box::Fit kind : {Box::Skewed, Box::Moving, Box::Fixed})
-    if (Form form = fit(kind); form.box.dims.empty() || isOutput(form, form.cells[0]))
+    if (Form form = fit(kind);
+        form.box.dims.empty() || isOutput(form, form.cells[0]))
       return form;
   Form form = fit(Box::Skewed);
   form.combining.reset();
@@ -62,11 +64,14 @@ static std::optional<int64_t> findLag(const Expr *target, const Expr *read,
   if (!read->isAffineRead())
     return std::nullopt;
   for (int64_t lag = 1; lag <= kMaxLag; ++lag)
-    if (llvm::all_of_zip(
-            target->operands, read->operands, [&](const Expr *written, const Expr *used) {
-              std::optional<int64_t> slope = findSlope(written->index, depth);
-              return slope && simplify(written->index - used->index) == *slope * lag;
-            }))
+    if (llvm::all_of_zip(target->operands, read->operands,
+                         [&](const Expr *written, const Expr *used) {
+                           std::optional<int64_t> slope =
+                               findSlope(written->index, depth);
+                           return slope &&
+                                  simplify(written->index - used->index) ==
+                                      *slope * lag;
+                         }))
       return lag;
   return std::nullopt;
 }
@@ -85,11 +90,12 @@ struct RecurrenceFinder {
 
 bool RecurrenceFinder::addCells(ArrayRef<Member> members) {
   for (const Box::Dim &dim : form.box.dims)
-    form.combining.push_back(llvm::any_of(dependences, [&](const Dependence &each) {
-      AffineExpr distance = each.getDistance(dim.depth, dim.depth);
-      return each.kind != Dependence::Anti && each.carrier &&
-             (each.allows(distance - 1) || each.allows(-distance - 1));
-    }));
+    form.combining.push_back(
+        llvm::any_of(dependences, [&](const Dependence &each) {
+          AffineExpr distance = each.getDistance(dim.depth, dim.depth);
+          return each.kind != Dependence::Anti && each.carrier &&
+                 (each.allows(distance - 1) || each.allows(-distance - 1));
+        }));
   for (const Member &member : members) {
     const Expr *target = member.statement->target;
     const auto *known = llvm::find_if(form.cells, [&](const Form::Cell &cell) {
@@ -105,7 +111,8 @@ bool RecurrenceFinder::addCells(ArrayRef<Member> members) {
       cell.isScanned |= movesWith(form.box, target, dim);
     // A scan would also write the points that `where` leaves out.
     if (!isOutput(form, cell) ||
-        (cell.isScanned && (form.combining.count() > 1 || !form.box.where.empty())))
+        (cell.isScanned &&
+         (form.combining.count() > 1 || !form.box.where.empty())))
       return false;
     cell.history = form.combining.any() && !cell.isScanned;
     form.cells.push_back(cell);
@@ -139,7 +146,8 @@ bool RecurrenceFinder::follow(const Statement &statement) {
       continue;
     std::optional<int64_t> lag;
     if (cell->isScanned)
-      lag = findLag(cell->target, read, form.box.dims[form.combining.find_first()].depth);
+      lag = findLag(cell->target, read,
+                    form.box.dims[form.combining.find_first()].depth);
     if (!lag)
       return false;
     form.recalls[read] = {position, static_cast<unsigned>(*lag - 1)};
@@ -153,9 +161,11 @@ bool RecurrenceFinder::follow(const Statement &statement) {
 }
 
 static std::optional<Form> findRecurrence(Nest &nest, ArrayRef<Member> members,
-                                          ArrayRef<Dependence> dependences, Box box) {
+                                          ArrayRef<Dependence> dependences,
+                                          Box box) {
   constexpr int64_t kMaxMatchedSize = 4096;
-  RecurrenceFinder finder{nest, dependences, {members[0].statement, std::move(box)}};
+  RecurrenceFinder finder{
+      nest, dependences, {members[0].statement, std::move(box)}};
   if (!finder.addCells(members))
     return std::nullopt;
   for (const Member &member : members)
@@ -163,7 +173,8 @@ static std::optional<Form> findRecurrence(Nest &nest, ArrayRef<Member> members,
       return std::nullopt;
   Form &form = finder.form;
   const Form::Cell &cell = form.cells[0];
-  if (form.cells.size() == 1 && cell.history == 1 && cell.value->size <= kMaxMatchedSize)
+  if (form.cells.size() == 1 && cell.history == 1 &&
+      cell.value->size <= kMaxMatchedSize)
     form.update = matchUpdate(nest, cell.value, [&](const Expr *expr) {
       return form.recalls.contains(expr);
     });
@@ -198,7 +209,8 @@ std::optional<Form> c::findForm(Nest &nest, ArrayRef<Member> members,
   });
   for (Box::Fit fit : {Box::Skewed, Box::Moving, Box::Fixed})
     if (fit != Box::Skewed || isIndependent)
-      if (auto form = findRecurrence(nest, members, dependences, Box(first, context, fit)))
+      if (auto form = findRecurrence(nest, members, dependences,
+                                     Box(first, context, fit)))
         return form;
   return std::nullopt;
 }

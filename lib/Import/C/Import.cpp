@@ -23,7 +23,8 @@ static LogicalResult closeShape(Variable &array, unsigned argument,
     InFlightDiagnostic error = emitError(*array.needsLength)
                                << "cannot tell how long '" << array.name
                                << "' is, since its index depends on data";
-    error.attachNote() << "give its length, as in --shape " << argument << "=1024";
+    error.attachNote() << "give its length, as in --shape " << argument
+                       << "=1024";
     return error;
   }
   int64_t &length = array.shape.front();
@@ -32,7 +33,8 @@ static LogicalResult closeShape(Variable &array, unsigned argument,
            << "'" << array.name << "' is given a length of " << given->second
            << ", but the function uses " << length << "; give a longer array, "
            << "or smaller sizes with --define";
-  length = given == options.lengths.end() ? std::max<int64_t>(length, 1) : given->second;
+  length = given == options.lengths.end() ? std::max<int64_t>(length, 1)
+                                          : given->second;
   return success();
 }
 
@@ -45,10 +47,12 @@ describeInterface(Parsed &parsed, const Options &options, Origin &origin) {
     if (!variable)
       continue;
     entry.argument = numArguments++;
-    if (variable->isOpen && failed(closeShape(*variable, *entry.argument, options)))
+    if (variable->isOpen &&
+        failed(closeShape(*variable, *entry.argument, options)))
       return failure();
     if (entry.isArray || entry.isGlobal)
-      entry.bytes = llvm::product_of(variable->shape) * llvm::divideCeil(variable->type.bits, 8);
+      entry.bytes = llvm::product_of(variable->shape) *
+                    llvm::divideCeil(variable->type.bits, 8);
     if (llvm::any_of(parsed.nest->statements, [&](const Statement &statement) {
           return &statement.getVariable() == variable;
         })) {
@@ -61,8 +65,10 @@ describeInterface(Parsed &parsed, const Options &options, Origin &origin) {
       results.push_back(&variable);
   if (results.empty())
     return emitError(parsed.nest->loc)
-           << "'" << origin.name << "' computes nothing that its caller can see; "
-           << "write to an array or return a value, or choose another with --function";
+           << "'" << origin.name
+           << "' computes nothing that its caller can see; "
+           << "write to an array or return a value, or choose another with "
+              "--function";
   return results;
 }
 
@@ -76,28 +82,35 @@ static std::string spellHarness(const Parsed &parsed, const Origin &origin) {
     if (entry.value) {
       arguments.push_back(std::to_string(*entry.value));
     } else if (entry.isGlobal) {
-      constexpr const char *kCopy = "  __builtin_memcpy((void *){0}, {1}, {2});\n";
+      constexpr const char *kCopy =
+          "  __builtin_memcpy((void *){0}, {1}, {2});\n";
       before += llvm::formatv(kCopy, "&" + entry.name, array, entry.bytes);
       after += llvm::formatv(kCopy, array, "&" + entry.name, entry.bytes);
     } else {
-      arguments.push_back(entry.isArray ? array
-                                        : llvm::formatv("*({0} *){1}", spell(variable->type), array).str());
+      arguments.push_back(
+          entry.isArray
+              ? array
+              : llvm::formatv("*({0} *){1}", spell(variable->type), array)
+                    .str());
     }
   }
   std::string call = origin.name + "(" + llvm::join(arguments, ", ") + ")";
   if (origin.returnType != "void")
-    call = llvm::formatv("*(__typeof__({0}) *)mdhc_arrays[{1}] = {0}", call, count);
+    call = llvm::formatv("*(__typeof__({0}) *)mdhc_arrays[{1}] = {0}", call,
+                         count);
   // The declaration makes an inline function's definition an external one.
-  return llvm::formatv("\n\n#include <stdbool.h>\n#include <stdint.h>\n"
-                       "extern __typeof__({0}) {0};\n"
-                       "void mdhc_original(void **mdhc_arrays) {{\n{1}  {2};\n{3}}\n",
-                       origin.name, before, call, after);
+  return llvm::formatv(
+      "\n\n#include <stdbool.h>\n#include <stdint.h>\n"
+      "extern __typeof__({0}) {0};\n"
+      "void mdhc_original(void **mdhc_arrays) {{\n{1}  {2};\n{3}}\n",
+      origin.name, before, call, after);
 }
 
 OwningOpRef<ModuleOp> c::importFunction(StringRef text, StringRef fileName,
                                         const Options &options,
                                         MLIRContext *context, Origin &origin) {
-  context->loadDialect<func::FuncDialect, math::MathDialect, mdh::MDHDialect, scf::SCFDialect>();
+  context->loadDialect<func::FuncDialect, math::MathDialect, mdh::MDHDialect,
+                       scf::SCFDialect>();
   FailureOr<Parsed> parsed = parse(text, fileName, options, context, origin);
   if (failed(parsed))
     return nullptr;
@@ -113,7 +126,8 @@ OwningOpRef<ModuleOp> c::importFunction(StringRef text, StringRef fileName,
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(nest.loc);
   auto builder = OpBuilder::atBlockBegin(module->getBody());
-  auto function = func::FuncOp::create(builder, nest.loc, nest.name, builder.getFunctionType({}, {}));
+  auto function = func::FuncOp::create(builder, nest.loc, nest.name,
+                                       builder.getFunctionType({}, {}));
   Block *body = builder.createBlock(&function.getBody());
   Emitter emitter{nest, builder};
   for (const Variable *variable : parsed->interface)
@@ -123,10 +137,13 @@ OwningOpRef<ModuleOp> c::importFunction(StringRef text, StringRef fileName,
           NameLoc::get(builder.getStringAttr(variable->name), variable->loc));
   emitter.declareLocals();
   emitter.emit(*steps);
-  auto end = func::ReturnOp::create(builder, nest.loc, llvm::map_to_vector(*results, [&](const Variable *variable) {
-    return emitter.memory.at(variable);
-  }));
-  function.setType(builder.getFunctionType(body->getArgumentTypes(), end.getOperandTypes()));
+  auto end = func::ReturnOp::create(
+      builder, nest.loc,
+      llvm::map_to_vector(*results, [&](const Variable *variable) {
+        return emitter.memory.at(variable);
+      }));
+  function.setType(
+      builder.getFunctionType(body->getArgumentTypes(), end.getOperandTypes()));
   if (failed(verify(*module)))
     return nullptr;
   return module;

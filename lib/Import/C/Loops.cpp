@@ -22,7 +22,8 @@ void Translator::refuseBound(const clang::Expr *bound, const Loop &loop) {
            "give it, as in --define " + size->getName() + "=1024");
   else
     refuse(bound->getExprLoc(),
-           "'" + loop.name + "', whose bound is not affine in the outer counters",
+           "'" + loop.name +
+               "', whose bound is not affine in the outer counters",
            "a bound may not depend on data, multiply counters, or wrap around");
 }
 
@@ -39,8 +40,8 @@ std::optional<int64_t> Translator::findStep(const clang::Expr *increment,
   const auto *change = dyn_cast<clang::BinaryOperator>(increment);
   counter = change ? getNamed(change->getLHS()) : nullptr;
   if (counter && change->getOpcode() == clang::BO_Assign)
-    change =
-        dyn_cast<clang::BinaryOperator>(change->getRHS()->IgnoreParenImpCasts());
+    change = dyn_cast<clang::BinaryOperator>(
+        change->getRHS()->IgnoreParenImpCasts());
   if (!counter || !change || getNamed(change->getLHS()) != counter ||
       !llvm::is_contained({"+", "-", "+=", "-="}, change->getOpcodeStr()))
     return std::nullopt;
@@ -124,7 +125,8 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
   forgetAssigned(&statement);
   std::optional<int64_t> step =
       statement.getInc() ? findStep(statement.getInc(), counter) : std::nullopt;
-  if (!step || !counter || !statement.getCond() || !counter->hasLocalStorage() || !bindings[counter].variable ||
+  if (!step || !counter || !statement.getCond() ||
+      !counter->hasLocalStorage() || !bindings[counter].variable ||
       !counter->getType()->isIntegerType() || loops.size() == kMaxLoopDepth)
     return (void)refuse(loc, "this loop, which does not count",
                         "give it a condition and one local integer that moves "
@@ -138,7 +140,8 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
     start = nest.statements.back().value;
 
   // The loop has the better claim to the name.
-  if (Variable *stored = bindings[counter].variable; stored->name == counter->getName()) {
+  if (Variable *stored = bindings[counter].variable;
+      stored->name == counter->getName()) {
     names.release(stored->name);
     stored->name = names.take(stored->name + "_value");
   }
@@ -148,7 +151,8 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
   SmallVector<AffineExpr> starts;
   if (!start || !addExtremes(start, /*wantsLeast=*/*step < 0, starts) ||
       (starts.size() > 1 && std::abs(*step) > 1)) {
-    const auto *init = llvm::dyn_cast_if_present<clang::Expr>(statement.getInit());
+    const auto *init =
+        llvm::dyn_cast_if_present<clang::Expr>(statement.getInit());
     return refuseBound(init                 ? init
                        : counter->hasInit() ? counter->getInit()
                                             : statement.getCond(),
@@ -180,15 +184,16 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
   domain = restoreDomain.get();
   llvm::append_range(domain, loop.bounds);
   if (!mdh::implies(domain, {room.replace(dim, dim + 1)}))
-    return (void)refuse(loc,
-                        "the loop over '" + counter->getName() +
-                            "', whose counter may overflow before it ends",
-                        "use a wider or a signed type, or correct the condition");
+    return (void)refuse(
+        loc,
+        "the loop over '" + counter->getName() +
+            "', whose counter may overflow before it ends",
+        "use a wider or a signed type, or correct the condition");
 
   if (!mdh::isEmpty(domain)) {
     loop.range = findExactRange(domain, dim);
-    AffineExpr last = simplifyAffineExpr(loop.bounds.back().expr + dim,
-                                         loops.size(), 0);
+    AffineExpr last =
+        simplifyAffineExpr(loop.bounds.back().expr + dim, loops.size(), 0);
     if (loop.bounds.size() == starts.size() + 1 &&
         !last.isFunctionOfDim(loops.size() - 1))
       loop.last = last;

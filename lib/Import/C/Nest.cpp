@@ -39,8 +39,8 @@ void c::walk(const Expr *expr, function_ref<void(const Expr *)> visit) {
 
 SmallVector<const Expr *> Statement::getReads() const {
   SmallVector<const Expr *> reads;
-  for (const Expr *root : llvm::concat<const Expr *const>(ArrayRef(value),
-                                                          target->operands))
+  for (const Expr *root :
+       llvm::concat<const Expr *const>(ArrayRef(value), target->operands))
     walk(root, [&](const Expr *expr) {
       if (expr->kind == Expr::Read)
         reads.push_back(expr);
@@ -49,9 +49,8 @@ SmallVector<const Expr *> Statement::getReads() const {
 }
 
 bool Statement::reads(const Variable *variable) const {
-  return llvm::any_of(getReads(), [&](const Expr *read) {
-    return read->variable == variable;
-  });
+  return llvm::any_of(
+      getReads(), [&](const Expr *read) { return read->variable == variable; });
 }
 
 bool c::anyPart(const Expr *expr, function_ref<bool(const Expr *)> test) {
@@ -94,8 +93,8 @@ AffineExpr c::simplify(AffineExpr expr) {
 
 std::optional<int64_t> c::findSlope(AffineExpr expr, unsigned dim) {
   AffineExpr here = getAffineDimExpr(dim, expr.getContext());
-  auto slope =
-      dyn_cast<AffineConstantExpr>(simplify(expr.replace(here, here + 1) - expr));
+  auto slope = dyn_cast<AffineConstantExpr>(
+      simplify(expr.replace(here, here + 1) - expr));
   return slope ? std::optional(slope.getValue()) : std::nullopt;
 }
 
@@ -190,10 +189,10 @@ const Expr *Nest::mapReads(const Expr *root,
     copy.operands = llvm::map_to_vector<2>(expr->operands, map);
     const Expr *mapped = expr;
     if (copy.operands != expr->operands)
-      mapped = copy.kind == Expr::Select
-                   ? makeSelect(copy.operands[0], copy.operands[1],
-                                copy.operands[2])
-                   : add(copy);
+      mapped =
+          copy.kind == Expr::Select
+              ? makeSelect(copy.operands[0], copy.operands[1], copy.operands[2])
+              : add(copy);
     if (mapped->kind == Expr::Read)
       mapped = replace(mapped);
     return done[expr] = mapped;
@@ -212,17 +211,17 @@ void Nest::mapReads(Statement &statement,
 
 StringRef c::findMathOp(StringRef function) {
   static constexpr std::pair<StringLiteral, StringLiteral> kRenamed[] = {
-      {"abs", "math.absi"},     {"fabs", "math.absf"},
+      {"abs", "math.absi"},      {"fabs", "math.absf"},
       {"fmax", "arith.maxnumf"}, {"fmin", "arith.minnumf"},
-      {"fmod", "arith.remf"},   {"nearbyint", "math.roundeven"},
-      {"pow", "math.powf"},     {"rint", "math.roundeven"}};
+      {"fmod", "arith.remf"},    {"nearbyint", "math.roundeven"},
+      {"pow", "math.powf"},      {"rint", "math.roundeven"}};
   static constexpr StringLiteral kAlike[] = {
-      "math.acos", "math.acosh", "math.asin",  "math.asinh",    "math.atan",
-      "math.atan2", "math.atanh", "math.cbrt", "math.ceil",     "math.copysign",
-      "math.cos",  "math.cosh",  "math.erf",   "math.erfc",     "math.exp",
-      "math.exp2", "math.expm1", "math.floor", "math.fma",      "math.log",
-      "math.log10", "math.log1p", "math.log2", "math.round",    "math.sin",
-      "math.sinh", "math.sqrt",  "math.tan",   "math.tanh",     "math.trunc"};
+      "math.acos",  "math.acosh", "math.asin",  "math.asinh", "math.atan",
+      "math.atan2", "math.atanh", "math.cbrt",  "math.ceil",  "math.copysign",
+      "math.cos",   "math.cosh",  "math.erf",   "math.erfc",  "math.exp",
+      "math.exp2",  "math.expm1", "math.floor", "math.fma",   "math.log",
+      "math.log10", "math.log1p", "math.log2",  "math.round", "math.sin",
+      "math.sinh",  "math.sqrt",  "math.tan",   "math.tanh",  "math.trunc"};
   for (auto [name, op] : kRenamed)
     if (name == function)
       return op;

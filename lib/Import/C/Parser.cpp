@@ -33,12 +33,12 @@ struct ErrorForwarder : clang::DiagnosticConsumer {
       return;
     llvm::SmallString<128> message;
     diagnostic.FormatDiagnostic(message);
-    mlir::InFlightDiagnostic error = mlir::emitError(
-        diagnostic.hasSourceManager()
-            ? toLocation(diagnostic.getLocation(), diagnostic.getSourceManager(),
-                         context)
-            : mlir::UnknownLoc::get(context),
-        message);
+    mlir::InFlightDiagnostic error =
+        mlir::emitError(diagnostic.hasSourceManager()
+                            ? toLocation(diagnostic.getLocation(),
+                                         diagnostic.getSourceManager(), context)
+                            : mlir::UnknownLoc::get(context),
+                        message);
     if (message.starts_with("use of undeclared identifier"))
       error.attachNote() << "if it is a size, give it as in --define N=1024";
     else if (message.ends_with("file not found"))
@@ -49,18 +49,19 @@ struct ErrorForwarder : clang::DiagnosticConsumer {
 };
 } // namespace
 
-static std::unique_ptr<clang::ASTUnit>
-buildTree(StringRef text, StringRef fileName, std::vector<std::string> flags,
-          ErrorForwarder &errors) {
+static std::unique_ptr<clang::ASTUnit> buildTree(StringRef text,
+                                                 StringRef fileName,
+                                                 std::vector<std::string> flags,
+                                                 ErrorForwarder &errors) {
   llvm::append_values(flags, "-xc", "-resource-dir=" MDHC_CLANG_RESOURCES,
                       "-fno-caret-diagnostics", "-ferror-limit=0",
                       "-Werror=macro-redefined");
   // A name that starts like a flag would be taken for one.
-  std::string path = (Twine(fileName.starts_with("-") || fileName.starts_with("@")
-                                ? "./"
-                                : "") +
-                      fileName)
-                         .str();
+  std::string path =
+      (Twine(fileName.starts_with("-") || fileName.starts_with("@") ? "./"
+                                                                    : "") +
+       fileName)
+          .str();
   return clang::tooling::buildASTFromCodeWithArgs(
       text, flags, path, MDHC_CLANG,
       std::make_shared<clang::PCHContainerOperations>(),
@@ -88,7 +89,8 @@ chooseFunction(clang::ASTUnit &unit, StringRef name, mlir::Location file) {
       continue;
     forEachStatement(function->getBody(), [&](const clang::Stmt *part) {
       const auto *call = dyn_cast<clang::CallExpr>(part);
-      const clang::FunctionDecl *callee = call ? call->getDirectCallee() : nullptr;
+      const clang::FunctionDecl *callee =
+          call ? call->getDirectCallee() : nullptr;
       if (callee && callee->hasBody(callee) && callee != function)
         called.insert(callee);
       if (isa<clang::ForStmt, clang::WhileStmt, clang::DoStmt>(part) ||
@@ -97,8 +99,8 @@ chooseFunction(clang::ASTUnit &unit, StringRef name, mlir::Location file) {
     });
   }
   for (const clang::FunctionDecl *function : all)
-    if (name.empty() ? all.size() == 1 ||
-                           (looping.contains(function) && !called.contains(function))
+    if (name.empty() ? all.size() == 1 || (looping.contains(function) &&
+                                           !called.contains(function))
                      : function->getName() == name)
       chosen.push_back(function);
   if (chosen.size() == 1)
@@ -119,7 +121,8 @@ chooseFunction(clang::ASTUnit &unit, StringRef name, mlir::Location file) {
 
 /// Blanks the file's own definitions of a macro, and keeps the lines in place.
 static void dropDefinitions(std::string &text, StringRef macro) {
-  llvm::Regex definition(("^[ \t]*#[ \t]*define[ \t]+" + macro + "[ \t]").str());
+  llvm::Regex definition(
+      ("^[ \t]*#[ \t]*define[ \t]+" + macro + "[ \t]").str());
   for (size_t start = 0; start < text.size();) {
     size_t end = std::min(text.find_first_of("\r\n", start), text.size());
     StringRef line = StringRef(text).slice(start, end);
@@ -152,7 +155,8 @@ llvm::FailureOr<Parsed> c::parse(StringRef text, StringRef fileName,
         value.find_first_of("\r\n") != StringRef::npos ||
         (parameters.contains(name) && value.getAsInteger(0, values[name])))
       return mlir::emitError(mlir::UnknownLoc::get(context))
-             << "--define takes a macro, or an integer parameter and its value, "
+             << "--define takes a macro, or an integer parameter and its "
+                "value, "
                 "as in N=1024; not '"
              << define << "'";
     if (!parameters.contains(name)) {
@@ -175,7 +179,8 @@ llvm::FailureOr<Parsed> c::parse(StringRef text, StringRef fileName,
     return llvm::failure();
 
   StringRef folder = llvm::sys::path::parent_path(fileName);
-  origin.compiler = {MDHC_CLANG, "-iquote", folder.empty() ? "." : folder.str()};
+  origin.compiler = {MDHC_CLANG, "-iquote",
+                     folder.empty() ? "." : folder.str()};
   llvm::append_range(origin.compiler, flags);
   Parsed parsed{std::make_unique<Nest>(
       toLocation(function->getLocation(), unit->getSourceManager(), context))};

@@ -86,7 +86,8 @@ Variable &Translator::declare(const clang::VarDecl &declared,
 void Translator::readTable(const clang::Expr *initializer, Variable &table,
                            size_t axis) {
   constexpr size_t kMaxElements = 1 << 20;
-  const auto *list = llvm::dyn_cast_if_present<clang::InitListExpr>(initializer);
+  const auto *list =
+      llvm::dyn_cast_if_present<clang::InitListExpr>(initializer);
   bool isZero = !initializer || isa<clang::ImplicitValueInitExpr>(initializer);
   if (axis < table.shape.size() && (list || isZero)) {
     for (int64_t index = 0; index < table.shape[axis] && !hasFailed; ++index)
@@ -102,13 +103,14 @@ void Translator::readTable(const clang::Expr *initializer, Variable &table,
     return (void)refuse(table.loc, "the table '" + table.name + "'",
                         "list at most 2^20 constant numbers, or pass it in");
   table.elements.push_back(
-      value->value ? value->value
-                   : mlir::IntegerAttr::get(
-                         table.type.getType(context),
-                         llvm::APInt(table.type.bits,
-                                     cast<mlir::AffineConstantExpr>(value->index)
-                                         .getValue(),
-                                     table.type.kind == Number::Signed)));
+      value->value
+          ? value->value
+          : mlir::IntegerAttr::get(
+                table.type.getType(context),
+                llvm::APInt(
+                    table.type.bits,
+                    cast<mlir::AffineConstantExpr>(value->index).getValue(),
+                    table.type.kind == Number::Signed)));
 }
 
 Translator::Binding &Translator::lookUp(const clang::DeclRefExpr &name) {
@@ -119,14 +121,16 @@ Translator::Binding &Translator::lookUp(const clang::DeclRefExpr &name) {
   const clang::VarDecl *defined = declared;
   const clang::Expr *initializer = declared->getAnyInitializer(defined);
   if (initializer && defined->getType().isConstant(ast)) {
-    readTable(initializer, declare(*defined, defined->getType(), Variable::Table),
-              0);
-  } else if (declared->isStaticLocal() || declared->getType()->isPointerType()) {
+    readTable(initializer,
+              declare(*defined, defined->getType(), Variable::Table), 0);
+  } else if (declared->isStaticLocal() ||
+             declared->getType()->isPointerType()) {
     refuse(name.getLocation(),
            "the static variable '" + declared->getName() + "'",
            "make it a parameter, a local, or a global array");
   } else {
-    Variable &global = declare(*declared, declared->getType(), Variable::Global);
+    Variable &global =
+        declare(*declared, declared->getType(), Variable::Global);
     describe(*declared, &global, global.name);
   }
   return bindings[key];

@@ -38,7 +38,8 @@ struct Schedule {
   }
   const Serial *findFatal() const {
     const auto *deepest = std::ranges::max_element(serials, {}, &Serial::depth);
-    return !serials.empty() && deepest->depth >= parallelDepth ? deepest : nullptr;
+    return !serials.empty() && deepest->depth >= parallelDepth ? deepest
+                                                               : nullptr;
   }
   bool hasLoops() const {
     return llvm::any_of(steps, [](const Step &step) { return step.loop; });
@@ -59,7 +60,8 @@ struct Group {
   Constraints context;
 
   unsigned find(const Statement *statement) const {
-    return std::ranges::lower_bound(members, statement, {}, &Member::statement) -
+    return std::ranges::lower_bound(members, statement, {},
+                                    &Member::statement) -
            members.begin();
   }
   unsigned getDepth() const { return members.front().fixed.size(); }
@@ -118,7 +120,8 @@ static SmallVector<Group, 0> findCycles(const Group &group) {
   };
   llvm::for_each(llvm::seq(count), place);
   for (const Dependence &each : group.dependences)
-    if (size_t home = homes[group.find(each.sink)]; home == homes[group.find(each.source)])
+    if (size_t home = homes[group.find(each.sink)];
+        home == homes[group.find(each.source)])
       cycles[home].dependences.push_back(each);
   return cycles;
 }
@@ -138,12 +141,13 @@ static Serial blame(const Group &group, unsigned depth) {
   auto rank = [](const Dependence &each) {
     return std::tuple(!each.carrier, each.commutes, each.kind);
   };
-  const Dependence &cause = *std::ranges::min_element(group.dependences, {}, rank);
+  const Dependence &cause =
+      *std::ranges::min_element(group.dependences, {}, rank);
   return {depth, cause.carrier ? cause.carrier : innermost, cause};
 }
 
-/// Gives the loop the bounds that hold for all members, and adds them to what its
-/// body knows.
+/// Gives the loop the bounds that hold for all members, and adds them to what
+/// its body knows.
 static Step boundLoop(Group &inner, mdh::IndexRange range) {
   const Member &first = inner.members.front();
   MLIRContext *context = first.statement->loc.getContext();
@@ -153,7 +157,8 @@ static Step boundLoop(Group &inner, mdh::IndexRange range) {
             .lasts = {getAffineConstantExpr(range.max, context)}};
   inner.context.append({{counter - range.min}, {range.max - counter}});
   for (const Member &member : inner.members) {
-    for (mdh::Constraint bound : mdh::project(member.getDomain(), std::nullopt)) {
+    for (mdh::Constraint bound :
+         mdh::project(member.getDomain(), std::nullopt)) {
       AffineExpr rest = simplify(bound.expr.replace(counter, counter * 0));
       bool isFirst = simplify(bound.expr - rest - counter) == 0;
       if ((!isFirst && simplify(bound.expr - rest + counter) != 0) ||
@@ -174,13 +179,14 @@ Schedule Planner::planLoop(const Group &group, const Clock &clock) {
   mdh::IndexRange range{INT64_MAX, INT64_MIN};
   for (auto [member, dim] : llvm::zip(inner.members, clock)) {
     member.fixed.push_back(dim);
-    mdh::IndexRange own = findExactRange(member.statement->domain,
-                                         getAffineDimExpr(dim, nest.loc.getContext()));
+    mdh::IndexRange own = findExactRange(
+        member.statement->domain, getAffineDimExpr(dim, nest.loc.getContext()));
     range = {std::min(range.min, own.min), std::max(range.max, own.max)};
   }
   for (Dependence each : group.dependences) {
     each.points.push_back({each.getDistance(clock[group.find(each.source)],
-                                            clock[group.find(each.sink)]), true});
+                                            clock[group.find(each.sink)]),
+                           true});
     if (!mdh::isEmpty(each.points))
       inner.dependences.push_back(std::move(each));
   }
@@ -209,7 +215,8 @@ void Planner::tryClocks(const Group &group, Clock &clock, Schedule &best) {
       continue;
     clock.push_back(dim);
     if (llvm::none_of(group.dependences, [&](const Dependence &each) {
-          unsigned source = group.find(each.source), sink = group.find(each.sink);
+          unsigned source = group.find(each.source),
+                   sink = group.find(each.sink);
           return !each.commutes && std::max(source, sink) == clock.size() - 1 &&
                  each.allows(-each.getDistance(clock[source], clock[sink]) - 1);
         }))
@@ -221,7 +228,8 @@ void Planner::tryClocks(const Group &group, Clock &clock, Schedule &best) {
 Schedule Planner::planCycle(const Group &group) {
   constexpr double kToll = 1000;
   unsigned depth = group.getDepth();
-  if (auto form = findForm(nest, group.members, group.context, group.dependences)) {
+  if (auto form =
+          findForm(nest, group.members, group.context, group.dependences)) {
     Schedule schedule{.cost = 1};
     unsigned rank = form->box.dims.size();
     for (auto [index, dim] : llvm::enumerate(form->box.dims))
@@ -248,7 +256,8 @@ Schedule Planner::planCycle(const Group &group) {
       })) {
     best = planLoop(group, Clock(group.members.size(), depth));
     if (best.serials.empty() &&
-        llvm::none_of(best.steps[0].body, [](const Step &step) { return step.loop; }))
+        llvm::none_of(best.steps[0].body,
+                      [](const Step &step) { return step.loop; }))
       return best;
   }
   Clock clock;
@@ -265,17 +274,19 @@ static Schedule planAll(Nest &nest) {
 
 static void explain(InFlightDiagnostic diagnostic, const Serial &serial) {
   if (!serial.cause) {
-    diagnostic << "its elements do not fill a box, or not regularly; index them "
-                  "by the counters alone";
+    diagnostic
+        << "its elements do not fill a box, or not regularly; index them "
+           "by the counters alone";
     return;
   }
   const Dependence &cause = *serial.cause;
   diagnostic << cause.describe() << " in an earlier iteration";
   if (cause.earlier->loc != cause.later->loc)
     diagnostic.attachNote(cause.earlier->loc) << "the earlier access is here";
-  diagnostic.attachNote()
-      << "loops run in parallel if their iterations are independent, or combine "
-         "by +, *, min, max or a bitwise operator; a sweep can write into a second array";
+  diagnostic.attachNote() << "loops run in parallel if their iterations are "
+                             "independent, or combine "
+                             "by +, *, min, max or a bitwise operator; a sweep "
+                             "can write into a second array";
 }
 
 FailureOr<std::vector<Step>> c::plan(Nest &nest) {
@@ -298,14 +309,20 @@ FailureOr<std::vector<Step>> c::plan(Nest &nest) {
   }
 
   if (std::isinf(best.cost))
-    return emitError(nest.loc, "cannot find an order for these loops; divide the function");
+    return emitError(
+        nest.loc, "cannot find an order for these loops; divide the function");
   if (const Serial *fatal = best.findFatal()) {
-    explain(emitError(fatal->loop->loc) << "cannot raise the loop over '" << fatal->loop->name << "': ", *fatal);
+    explain(emitError(fatal->loop->loc)
+                << "cannot raise the loop over '" << fatal->loop->name << "': ",
+            *fatal);
     return failure();
   }
   DenseSet<const Loop *> reported;
   for (const Serial &serial : best.serials)
     if (reported.insert(serial.loop).second)
-      explain(emitWarning(serial.loop->loc) << "the loop over '" << serial.loop->name << "' stays sequential: ", serial);
+      explain(emitWarning(serial.loop->loc)
+                  << "the loop over '" << serial.loop->name
+                  << "' stays sequential: ",
+              serial);
   return std::move(best.steps);
 }

@@ -17,12 +17,12 @@ void eraseDeadStatements(Nest &nest);
 void expandRunningTotals(Nest &nest);
 /// Gives each local a copy for each iteration of its scope.
 void expandLocals(Nest &nest);
-/// The same for arrays that each iteration of a loop fills before it reads them.
-/// Says whether there were any.
+/// The same for arrays that each iteration of a loop fills before it reads
+/// them. Says whether there were any.
 bool expandScratchArrays(Nest &nest);
 
-/// Where a statement reads a pivot's row or column, separates the points before,
-/// on and after it. Says whether there were any.
+/// Where a statement reads a pivot's row or column, separates the points
+/// before, on and after it. Says whether there were any.
 bool splitAtPivots(Nest &nest);
 
 } // namespace mdhc::c

@@ -57,7 +57,8 @@ static void renameScalars(Nest &nest) {
       if (!read->variable->isLocalScalar() ||
           writers.contains({index, read->variable}))
         continue;
-      SmallVector<unsigned> found = findWriters(statements, index, read->variable);
+      SmallVector<unsigned> found =
+          findWriters(statements, index, read->variable);
       writers[{index, read->variable}] = found.front();
       for (unsigned writer : found)
         webs.join(writer, found.front());
@@ -129,9 +130,13 @@ static bool isWorthRepeating(const Statement &writer, const Statement &reader,
     return !part->is("fabs") && !findMathOp(part->operation).empty();
   });
   return reader.loops.size() == writer.loops.size() &&
-         value->size * llvm::count_if(reader.getReads(), [&](const Expr *read) {
-           return read->variable == &writer.getVariable();
-         }) + reader.value->size <= kMaxSize &&
+         value->size * llvm::count_if(reader.getReads(),
+                                      [&](const Expr *read) {
+                                        return read->variable ==
+                                               &writer.getVariable();
+                                      }) +
+                 reader.value->size <=
+             kMaxSize &&
          (numReaders == 1 || (!hasCall && value->size <= kMaxRepeatedSize));
 }
 

@@ -66,9 +66,9 @@ std::string c::spell(const Expr *expr, const Loops &loops) {
       return spellIndex(operand->index, loops);
     std::string text = spell(operand, loops);
     return expr->kind == Expr::Read || operand->kind == Expr::Read ||
-                   llvm::all_of(text, [](char c) {
-                     return llvm::isAlnum(c) || c == '.';
-                   })
+                   llvm::all_of(
+                       text,
+                       [](char c) { return llvm::isAlnum(c) || c == '.'; })
                ? text
                : "(" + text + ")";
   });
@@ -84,7 +84,10 @@ std::string c::spell(const Expr *expr, const Loops &loops) {
     return operands.size() == expr->variable->numCopyAxes
                ? expr->variable->name
                : expr->variable->name + "[" +
-                     llvm::join(llvm::drop_begin(operands, expr->variable->numCopyAxes), "][") + "]";
+                     llvm::join(llvm::drop_begin(operands,
+                                                 expr->variable->numCopyAxes),
+                                "][") +
+                     "]";
   case Expr::Cast:
     return cast(operands[0]);
   case Expr::Select:
@@ -96,7 +99,8 @@ std::string c::spell(const Expr *expr, const Loops &loops) {
     return formatv("{0} < 0 ? -{0} : {0}", operands[0]);
   if (!expr->is("neg") && llvm::isAlpha(expr->operation.front()))
     return formatv("{0}{1}({2})", expr->operation,
-                   expr->type.bits == 32 ? "f" : "", llvm::join(operands, ", "));
+                   expr->type.bits == 32 ? "f" : "",
+                   llvm::join(operands, ", "));
   if (operands.size() == 1)
     return (expr->is("neg") ? "-" : expr->operation.str()) + operands[0];
   return formatv("{0} {1} {2}", operands[0], expr->operation, operands[1]);
@@ -104,7 +108,8 @@ std::string c::spell(const Expr *expr, const Loops &loops) {
 
 static bool isOnHeap(const Variable &variable) {
   constexpr int64_t kMaxElementsOnStack = 4096;
-  return variable.storage == Variable::Local && llvm::product_of(variable.shape) > kMaxElementsOnStack;
+  return variable.storage == Variable::Local &&
+         llvm::product_of(variable.shape) > kMaxElementsOnStack;
 }
 
 static void spellDeclaration(const Variable &variable, raw_ostream &os) {
@@ -124,14 +129,14 @@ static void spellDeclaration(const Variable &variable, raw_ostream &os) {
     os << "[" << extent << "]";
   if (isTable)
     os << " = {"
-       << llvm::join(llvm::map_to_vector(variable.elements,
-                                         [&](Attribute element) {
-                                           return formatv(
-                                               "({0}){1}", spell(variable.type),
-                                               spellConstant(
-                                                   cast<TypedAttr>(element)))
-                                               .str();
-                                         }),
+       << llvm::join(llvm::map_to_vector(
+                         variable.elements,
+                         [&](Attribute element) {
+                           return formatv(
+                                      "({0}){1}", spell(variable.type),
+                                      spellConstant(cast<TypedAttr>(element)))
+                               .str();
+                         }),
                      ", ")
        << "}";
   os << (variable.shape.empty() && !isTable ? " = 0;\n" : ";\n");
@@ -144,8 +149,9 @@ static void spellLoopHeader(const Loops &loops, raw_ostream &os) {
     return spellIndex(loop.falls ? -end : end, loops);
   };
   os << formatv("for (int64_t {0} = {1}; {0} {2} {3}; {4}{0}) {{\n", loop.name,
-                spellEnd(loop.first, loop.range.min), loop.falls ? ">=" : "<=",
-                spellEnd(loop.last, loop.range.max), loop.falls ? "--" : "++");
+                spellEnd(loop.first, loop.range.min),
+                loop.falls ? ">=" : "<=", spellEnd(loop.last, loop.range.max),
+                loop.falls ? "--" : "++");
 }
 
 static std::string spellCondition(const Statement &statement) {

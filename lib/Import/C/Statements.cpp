@@ -50,17 +50,18 @@ static bool overwrites(const clang::Stmt *statement,
         return overwrites(part, variable);
   const auto *binary = dyn_cast<clang::BinaryOperator>(statement);
   return binary && binary->getOpcode() == clang::BO_Assign &&
-         getAssigned(binary) == variable && !mentions(binary->getRHS(), variable);
+         getAssigned(binary) == variable &&
+         !mentions(binary->getRHS(), variable);
 }
 
 void Translator::forgetAssigned(const clang::Stmt *statement) {
   forEachStatement(statement, [&](const clang::Stmt *part) {
     const auto *loop = dyn_cast<clang::ForStmt>(part);
-    const clang::VarDecl *variable =
-        getAssigned(loop && loop->getInc() ? loop->getInc()->IgnoreParens() : part);
+    const clang::VarDecl *variable = getAssigned(
+        loop && loop->getInc() ? loop->getInc()->IgnoreParens() : part);
     if (auto found = bindings.find(variable); found != bindings.end())
-      found->second = {found->second.variable, {}, {},
-                       found->second.isSpent || loop};
+      found->second = {
+          found->second.variable, {}, {}, found->second.isSpent || loop};
   });
 }
 
@@ -79,9 +80,9 @@ void Translator::assign(const Expr *target, const Expr *value) {
     // Where its own declaration is not reached, a local's value is of no use.
     bool isInside = birthPredicates.lookup(target->variable) == predicate &&
                     target->variable->isLocalScalar();
-    value = nest.makeSelect(
-        predicate, value,
-        isInside ? nest.makeZero(target->type, target->loc) : target);
+    value = nest.makeSelect(predicate, value,
+                            isInside ? nest.makeZero(target->type, target->loc)
+                                     : target);
   }
   nest.statements.push_back({loops, domain, target, value, target->loc});
 }
@@ -107,11 +108,14 @@ void Translator::bind(const clang::VarDecl &declared, const Expr *value) {
   binding.isSpent = false;
 }
 
-const Expr *Translator::evaluateAssigned(const clang::BinaryOperator &assignment) {
+const Expr *
+Translator::evaluateAssigned(const clang::BinaryOperator &assignment) {
   const clang::Expr *left = assignment.getLHS();
   const Expr *value = evaluateWhole(assignment.getRHS());
-  if (const auto *compound = dyn_cast<clang::CompoundAssignOperator>(&assignment)) {
-    Number type = getNumber(compound->getComputationLHSType(), left->getExprLoc());
+  if (const auto *compound =
+          dyn_cast<clang::CompoundAssignOperator>(&assignment)) {
+    Number type =
+        getNumber(compound->getComputationLHSType(), left->getExprLoc());
     value = combine(assignment.getOpcodeStr().drop_back(),
                     convert(evaluate(left), type), convert(value, type),
                     locate(assignment.getExprLoc()));
@@ -160,7 +164,8 @@ void Translator::lowerEffect(const clang::Expr *expr) {
     const Expr *old = evaluate(unary->getSubExpr());
     if (old->type.bits < 32)
       old = convert(old, Number());
-    const Expr *one = nest.makeIndex(getAffineConstantExpr(1, context), {}, loc);
+    const Expr *one =
+        nest.makeIndex(getAffineConstantExpr(1, context), {}, loc);
     store(unary->getSubExpr(), combine(unary->isIncrementOp() ? "+" : "-", old,
                                        convert(one, old->type), loc));
   } else if (const auto *call = dyn_cast<clang::CallExpr>(expr)) {
@@ -323,8 +328,8 @@ const Expr *Translator::lowerCall(const clang::CallExpr &call,
   const clang::FunctionDecl *callee = call.getDirectCallee();
   if (callee && !callee->hasBody(callee))
     return evaluateMath(call);
-  if (!callee || llvm::is_contained(calls, callee) || calls.size() == kMaxDepth ||
-      callee->getNumParams() != call.getNumArgs())
+  if (!callee || llvm::is_contained(calls, callee) ||
+      calls.size() == kMaxDepth || callee->getNumParams() != call.getNumArgs())
     return refuse(call.getExprLoc(), "a recursive, indirect or variadic call",
                   "call functions of this file by name, at most 16 deep");
   const auto *body = cast<clang::CompoundStmt>(callee->getBody());
@@ -362,7 +367,8 @@ const Expr *Translator::lowerCall(const clang::CallExpr &call,
 /// A call or an assignment that is all of `expr` runs just where its statement
 /// does.
 const Expr *Translator::evaluateWhole(const clang::Expr *expr) {
-  if (const auto *inner = dyn_cast<clang::BinaryOperator>(expr->IgnoreParenImpCasts());
+  if (const auto *inner =
+          dyn_cast<clang::BinaryOperator>(expr->IgnoreParenImpCasts());
       inner && inner->isAssignmentOp()) {
     const Expr *value = keep(evaluateAssigned(*inner), "assigned");
     store(inner->getLHS(), value);
@@ -385,8 +391,9 @@ void Translator::describe(const clang::VarDecl &declared, Variable *variable,
                          .isRestricted = type.isRestrictQualified()};
   std::string declarator = entry.name;
   if (isArray && variable->isOpen && !entry.isGlobal)
-    declarator = llvm::formatv(variable->shape.size() > 1 ? "(*{0}{1})" : "*{0}{1}",
-                               entry.isRestricted ? "__restrict " : "", name);
+    declarator =
+        llvm::formatv(variable->shape.size() > 1 ? "(*{0}{1})" : "*{0}{1}",
+                      entry.isRestricted ? "__restrict " : "", name);
   for (size_t axis = isArray && variable->isOpen && !entry.isGlobal;
        isArray && axis < variable->shape.size(); ++axis)
     declarator += variable->isOpen && axis == 0
@@ -415,8 +422,9 @@ void Translator::bindParameter(const clang::ParmVarDecl &parameter,
     Number type = getNumber(parameter.getType(), parameter.getLocation());
     AffineExpr index = getAffineConstantExpr(found->second, context);
     if (!parameter.getType()->isIntegerType() || !fits(index, type))
-      refuse(loc, "'" + parameter.getName() + "' as " + Twine(found->second),
-             "--define takes integer parameters, and values that they can hold");
+      refuse(
+          loc, "'" + parameter.getName() + "' as " + Twine(found->second),
+          "--define takes integer parameters, and values that they can hold");
     describe(parameter, nullptr, names.take(parameter.getName()));
     origin.variables.back().value = found->second;
     value = nest.makeIndex(index, type == kBool ? Number() : type, loc);
@@ -425,7 +433,8 @@ void Translator::bindParameter(const clang::ParmVarDecl &parameter,
         declare(parameter, parameter.getOriginalType(), Variable::Parameter);
     describe(parameter, &variable, variable.name);
     if (!variable.shape.empty()) {
-      bindings[&parameter] = {.pointee = {&variable, {nest.makeZero(kIndex, loc)}}};
+      bindings[&parameter] = {
+          .pointee = {&variable, {nest.makeZero(kIndex, loc)}}};
       return;
     }
     value = access({&variable}, loc);
@@ -442,7 +451,8 @@ Translator::translate(const clang::FunctionDecl &function,
   nest.name = origin.name = function.getName();
   names.reserve(nest.name);
   if (function.isVariadic())
-    refuse(function.getLocation(), "a variadic function", "list its parameters");
+    refuse(function.getLocation(), "a variadic function",
+           "list its parameters");
   // Locals and loops must not hide a global that turns up after them.
   for (const clang::Decl *declared : ast.getTranslationUnitDecl()->decls())
     if (const auto *global = dyn_cast<clang::VarDecl>(declared);
@@ -454,8 +464,8 @@ Translator::translate(const clang::FunctionDecl &function,
       bindParameter(*parameter, values);
   origin.returnType = spellType(function.getReturnType());
   if (const Expr *value = lowerBody(function)) {
-    Variable &result = nest.variables.emplace_back(
-        Variable{names.take("result"), value->loc, Variable::Result, value->type});
+    Variable &result = nest.variables.emplace_back(Variable{
+        names.take("result"), value->loc, Variable::Result, value->type});
     assign(access({&result}, value->loc), value);
   }
   interface = described;

@@ -6,9 +6,9 @@
 #include "Nest.h"
 #include "mdhc/Dialect/Utils/CSpelling.h"
 #include "mdhc/Import/C.h"
+#include "mlir/IR/Diagnostics.h"
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Expr.h"
-#include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace mdhc::c {
@@ -30,12 +30,11 @@ public:
   Translator(clang::ASTContext &ast, Nest &nest, Origin &origin)
       : ast(ast), nest(nest), origin(origin), context(nest.loc.getContext()) {}
 
-  /// `values` has those of integer parameters. `interface` receives, for each of
-  /// the origin's variables, the nest's or null.
-  mlir::LogicalResult
-  translate(const clang::FunctionDecl &function,
-            const llvm::StringMap<int64_t> &values,
-            llvm::SmallVectorImpl<Variable *> &interface);
+  /// `values` has those of integer parameters. `interface` receives, for each
+  /// of the origin's variables, the nest's or null.
+  mlir::LogicalResult translate(const clang::FunctionDecl &function,
+                                const llvm::StringMap<int64_t> &values,
+                                llvm::SmallVectorImpl<Variable *> &interface);
 
 private:
   /// An element or a row of an array: as many indices as have been chosen.
@@ -73,8 +72,9 @@ private:
   void lowerEffect(const clang::Expr *expr);
   const Expr *evaluateAssigned(const clang::BinaryOperator &assignment);
   void lowerDeclaration(const clang::VarDecl &declared);
-  void lowerIf(const clang::IfStmt &choice, ArrayRef<const clang::Stmt *> onTrue,
-ArrayRef<const clang::Stmt *> onFalse, bool endsLoop);
+  void lowerIf(const clang::IfStmt &choice,
+               ArrayRef<const clang::Stmt *> onTrue,
+               ArrayRef<const clang::Stmt *> onFalse, bool endsLoop);
   const Expr *lowerCall(const clang::CallExpr &call, bool isStatement);
   /// Before and after what may run any number of times.
   void forgetAssigned(const clang::Stmt *statement);
@@ -85,9 +85,11 @@ ArrayRef<const clang::Stmt *> onFalse, bool endsLoop);
   // Blocks.cpp
   void lowerInitializer(const clang::Expr *initializer, Place place);
   /// Each says whether the call is of a function that it knows.
-  bool lowerAllocation(const clang::VarDecl &pointer, const clang::Expr *address);
+  bool lowerAllocation(const clang::VarDecl &pointer,
+                       const clang::Expr *address);
   bool lowerBlockCall(const clang::CallExpr &call);
-  int64_t countRows(const clang::CallExpr &call, llvm::ArrayRef<const clang::Expr *> factors,
+  int64_t countRows(const clang::CallExpr &call,
+                    llvm::ArrayRef<const clang::Expr *> factors,
                     const Variable &array, size_t axis);
   void repeat(int64_t first, int64_t last, mlir::Location loc,
               llvm::function_ref<void(const Expr *)> body);

@@ -65,7 +65,8 @@ std::optional<Update> Matcher::matchOperation(const Expr *expr) {
     return std::nullopt;
   other = nest.makeCast(other, identity->type);
   if (update->value != identity)
-    other = nest.makeOperation(expr->operation, {update->value, other}, expr->loc);
+    other =
+        nest.makeOperation(expr->operation, {update->value, other}, expr->loc);
   else if (expr->is("-"))
     other = nest.makeOperation("neg", other, expr->loc);
   update->value = other;
@@ -113,9 +114,10 @@ std::optional<Update> Matcher::matchExtreme(const Expr *expr) {
   if (type.isFloat())
     other = nest.makeSelect(isNaN, identity, other);
   if (update->value != identity)
-    other = nest.makeSelect(
-        nest.makeOperation(isMax ? ">" : "<", {other, update->value}, expr->loc),
-        other, update->value);
+    other =
+        nest.makeSelect(nest.makeOperation(isMax ? ">" : "<",
+                                           {other, update->value}, expr->loc),
+                        other, update->value);
   return Update{combiner, other};
 }
 
@@ -123,7 +125,8 @@ std::optional<Update> Matcher::matchChoice(const Expr *expr) {
   const Expr *test = expr->operands[0];
   const Expr *onTrue = expr->operands[1], *onFalse = expr->operands[2];
   if (test->kind == Expr::Select && hasOld(test) &&
-      areEqual(test->operands[2], makeTruth(false)) && !hasOld(test->operands[0]))
+      areEqual(test->operands[2], makeTruth(false)) &&
+      !hasOld(test->operands[0]))
     return match(nest.makeSelect(
         test->operands[0], nest.makeSelect(test->operands[1], onTrue, onFalse),
         onFalse));
@@ -134,10 +137,12 @@ std::optional<Update> Matcher::matchChoice(const Expr *expr) {
   if (!first || !second)
     return std::nullopt;
   Update update{combiner, nest.makeSelect(test, first->value, second->value)};
-  auto orNever = [&](const Expr *when) { return when ? when : makeTruth(false); };
+  auto orNever = [&](const Expr *when) {
+    return when ? when : makeTruth(false);
+  };
   if (first->restarts || second->restarts)
-    update.restarts =
-        nest.makeSelect(test, orNever(first->restarts), orNever(second->restarts));
+    update.restarts = nest.makeSelect(test, orNever(first->restarts),
+                                      orNever(second->restarts));
   return update;
 }
 
@@ -189,7 +194,8 @@ const Expr *c::findGuard(Nest &nest, const Expr *target, const Expr *value) {
     return nullptr;
   // Of `a && b`, only `a` guards an element that `b` reads.
   while (anyPart(test, isTarget)) {
-    if (test->kind != Expr::Select || !areEqual(test->operands[2], nest.makeZero(kBool, test->loc)))
+    if (test->kind != Expr::Select ||
+        !areEqual(test->operands[2], nest.makeZero(kBool, test->loc)))
       return nullptr;
     test = test->operands[0];
   }

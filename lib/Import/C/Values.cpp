@@ -19,7 +19,8 @@ bool c::mayFail(const Expr *expr) {
       return !part->isAffineRead();
     if (part->type.isFloat() || !(part->is("/") || part->is("%")))
       return false;
-    auto divisor = dyn_cast_if_present<AffineConstantExpr>(part->operands[1]->index);
+    auto divisor =
+        dyn_cast_if_present<AffineConstantExpr>(part->operands[1]->index);
     return !divisor || divisor.getValue() <= 0;
   });
 }
@@ -40,8 +41,8 @@ Value ValueBuilder::buildRead(const Expr *read) {
   auto indices = llvm::map_to_vector(
       read->operands, [&](const Expr *index) { return buildIndex(index); });
   if (isInOp)
-    return mdh::GatherOp::create(builder, read->loc, getElementTypeOrSelf(source),
-                                 source, indices);
+    return mdh::GatherOp::create(builder, read->loc,
+                                 getElementTypeOrSelf(source), source, indices);
   return tensor::ExtractOp::create(builder, read->loc, source, indices);
 }
 
@@ -50,7 +51,8 @@ Value ValueBuilder::buildCast(const Expr *cast) {
   Number integer = operand->type.isFloat() ? cast->type : operand->type;
   return convertScalarToDtype(builder, cast->loc, build(operand),
                               cast->type.getType(builder.getContext()),
-                              /*isUnsignedCast=*/integer.kind != Number::Signed);
+                              /*isUnsignedCast=*/integer.kind !=
+                                  Number::Signed);
 }
 
 Value ValueBuilder::buildSelect(const Expr *select) {
@@ -58,20 +60,20 @@ Value ValueBuilder::buildSelect(const Expr *select) {
   // Only an op can pad a read that a condition keeps inside its array.
   auto isGuarded = [&](const Expr *arm) {
     return mayFail(arm) || (!isInOp && anyPart(arm, [](const Expr *part) {
-                              return part->kind == Expr::Read && !part->operands.empty();
-                            }));
+             return part->kind == Expr::Read && !part->operands.empty();
+           }));
   };
   if (llvm::none_of(ArrayRef(select->operands).drop_front(), isGuarded)) {
     Value onTrue = build(select->operands[1]);
     return arith::SelectOp::create(builder, select->loc, test, onTrue,
                                    build(select->operands[2]));
   }
-  auto choice = scf::IfOp::create(builder, select->loc,
-                                  select->type.getType(builder.getContext()), test,
-                                  /*withElseRegion=*/true);
+  auto choice = scf::IfOp::create(
+      builder, select->loc, select->type.getType(builder.getContext()), test,
+      /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(builder);
-  for (auto [region, arm] :
-       llvm::zip(choice->getRegions(), ArrayRef(select->operands).drop_front())) {
+  for (auto [region, arm] : llvm::zip(
+           choice->getRegions(), ArrayRef(select->operands).drop_front())) {
     llvm::SaveAndRestore restoreKnown(known);
     builder.setInsertionPointToStart(&region.front());
     scf::YieldOp::create(builder, arm->loc, build(arm));
@@ -83,21 +85,23 @@ static Value buildComparison(OpBuilder &builder, const Expr *expr, Value left,
                              Value right) {
   using Integer = arith::CmpIPredicate;
   using Float = arith::CmpFPredicate;
-  static constexpr std::tuple<StringLiteral, Integer, Integer, Float> kPredicates[] = {
-      {"==", Integer::eq, Integer::eq, Float::OEQ},
-      {"!=", Integer::ne, Integer::ne, Float::UNE},
-      {"<", Integer::slt, Integer::ult, Float::OLT},
-      {"<=", Integer::sle, Integer::ule, Float::OLE},
-      {">", Integer::sgt, Integer::ugt, Float::OGT},
-      {">=", Integer::sge, Integer::uge, Float::OGE}};
-  auto [name, ofSigned, ofUnsigned, ofFloats] = *llvm::find_if(
-      kPredicates, [&](const auto &entry) { return expr->is(std::get<0>(entry)); });
+  static constexpr std::tuple<StringLiteral, Integer, Integer, Float>
+      kPredicates[] = {{"==", Integer::eq, Integer::eq, Float::OEQ},
+                       {"!=", Integer::ne, Integer::ne, Float::UNE},
+                       {"<", Integer::slt, Integer::ult, Float::OLT},
+                       {"<=", Integer::sle, Integer::ule, Float::OLE},
+                       {">", Integer::sgt, Integer::ugt, Float::OGT},
+                       {">=", Integer::sge, Integer::uge, Float::OGE}};
+  auto [name, ofSigned, ofUnsigned, ofFloats] =
+      *llvm::find_if(kPredicates, [&](const auto &entry) {
+        return expr->is(std::get<0>(entry));
+      });
   Number type = expr->operands[0]->type;
   if (type.isFloat())
     return arith::CmpFOp::create(builder, expr->loc, ofFloats, left, right);
-  return arith::CmpIOp::create(builder, expr->loc,
-                               type.kind == Number::Signed ? ofSigned : ofUnsigned,
-                               left, right);
+  return arith::CmpIOp::create(
+      builder, expr->loc, type.kind == Number::Signed ? ofSigned : ofUnsigned,
+      left, right);
 }
 
 static StringRef findOp(const Expr *expr) {
@@ -131,8 +135,10 @@ Value ValueBuilder::buildOperation(const Expr *expr) {
   bool inverts = expr->is("~") || expr->is("!");
   if (inverts || (expr->is("neg") && !expr->type.isFloat()))
     operands.insert(operands.begin(),
-                    arith::ConstantIntOp::create(builder, expr->loc, type, inverts ? -1 : 0));
-  return builder.create(expr->loc, builder.getStringAttr(findOp(expr)), operands, type)
+                    arith::ConstantIntOp::create(builder, expr->loc, type,
+                                                 inverts ? -1 : 0));
+  return builder
+      .create(expr->loc, builder.getStringAttr(findOp(expr)), operands, type)
       ->getResult(0);
 }
 

@@ -18,7 +18,8 @@ bool isAlignedAccess(mlir::Operation *op);
 bool isWholeVectorOp(mlir::Operation *op);
 
 /// The ops in `function` that can be written where their results are used.
-llvm::DenseSet<mlir::Operation *> findInlined(mlir::Operation *function, Language language);
+llvm::DenseSet<mlir::Operation *> findInlined(mlir::Operation *function,
+                                              Language language);
 
 } // namespace mdhc::source
 

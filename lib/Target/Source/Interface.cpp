@@ -18,8 +18,10 @@ static void expandReduction(vector::ReductionOp op) {
   OpBuilder builder(op);
   Value total = op.getAcc();
   for (int64_t lane : llvm::seq(op.getSourceVectorType().getNumElements())) {
-    Value element = vector::ExtractOp::create(builder, op.getLoc(), op.getVector(), lane);
-    total = total ? vector::makeArithReduction(builder, op.getLoc(), op.getKind(), total, element)
+    Value element =
+        vector::ExtractOp::create(builder, op.getLoc(), op.getVector(), lane);
+    total = total ? vector::makeArithReduction(builder, op.getLoc(),
+                                               op.getKind(), total, element)
                   : element;
   }
   replace(op, total);
@@ -45,7 +47,8 @@ static void copyReturnedArguments(func::FuncOp function) {
 /// The host leaves at the first check that fails.
 static void eraseRepeatedChecks(Block &block, DenseSet<Value> passed) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
-    if (auto check = dyn_cast<tam::CheckOp>(op); check && !passed.insert(check.getCondition()).second)
+    if (auto check = dyn_cast<tam::CheckOp>(op);
+        check && !passed.insert(check.getCondition()).second)
       check.erase();
     else if (isa<scf::ForOp, scf::IfOp>(op))
       for (Region &region : op.getRegions())
@@ -58,7 +61,9 @@ namespace {
 
 struct Parameter {
   std::string type, name;
-  std::string declare() const { return type + (type.back() == '*' ? "" : " ") + name; }
+  std::string declare() const {
+    return type + (type.back() == '*' ? "" : " ") + name;
+  }
 };
 
 /// The function that does the work, between `mdhc_begin` and `mdhc_end`.
@@ -93,9 +98,13 @@ void Body::addArgument(BlockArgument argument) {
     buffer.sizes.emplace_back(extent);
     if (ShapedType::isStatic(extent))
       continue;
-    parameters.push_back({"int64_t", printer.name({}, formatv("{0}_extent{1}", buffer.base, axis).str())});
+    parameters.push_back(
+        {"int64_t",
+         printer.name({}, formatv("{0}_extent{1}", buffer.base, axis).str())});
     buffer.sizes.back() = parameters.back().name;
-    printer.line("if ({0} < 0) mdhc_fail(call, \"{0} is negative: %lld\", {0});", parameters.back().name);
+    printer.line(
+        "if ({0} < 0) mdhc_fail(call, \"{0} is negative: %lld\", {0});",
+        parameters.back().name);
   }
   buffer.pack();
   printer.buffers[argument] = buffer;
@@ -107,21 +116,28 @@ SmallVector<std::string> Body::addResult(OpOperand &result) {
   std::string wanted = "result";
   // Only an array that the function never reads can be filled as it goes.
   bool isFree = !origin;
-  for (const c::Origin::Variable &variable : origin ? ArrayRef(origin->variables) : ArrayRef<c::Origin::Variable>())
+  for (const c::Origin::Variable &variable :
+       origin ? ArrayRef(origin->variables) : ArrayRef<c::Origin::Variable>())
     if (variable.result == result.getOperandNumber() && variable.argument) {
       wanted = variable.name + "_out";
-      for (Value source : BufferViewFlowAnalysis(function).resolveReverse(result.get()))
+      for (Value source :
+           BufferViewFlowAnalysis(function).resolveReverse(result.get()))
         if (source.getDefiningOp<memref::AllocOp>())
           nameArray(source, variable.name + "_new");
       isFree = function.getArgument(*variable.argument).use_empty();
     }
   SmallVector<std::string> outputs = {printer.name({}, wanted)};
-  parameters.push_back({printer.spellType(result.get().getType()) + (isDynamic ? " **" : " *"), outputs[0]});
+  parameters.push_back(
+      {printer.spellType(result.get().getType()) + (isDynamic ? " **" : " *"),
+       outputs[0]});
   for (int64_t axis : llvm::seq(isDynamic ? type.getRank() : 0))
     if (type.isDynamicDim(axis))
-      parameters.push_back({"int64_t *", outputs.emplace_back(printer.name(
-                                             {}, formatv("{0}_extent{1}", outputs[0], axis).str()))});
-  if (memref::AllocOp alloc = type ? findWholeAllocation(result.get()) : nullptr;
+      parameters.push_back(
+          {"int64_t *",
+           outputs.emplace_back(printer.name(
+               {}, formatv("{0}_extent{1}", outputs[0], axis).str()))});
+  if (memref::AllocOp alloc =
+          type ? findWholeAllocation(result.get()) : nullptr;
       alloc && isFree && !isDynamic && !isOnDevice)
     printer.given.try_emplace(alloc, outputs[0]);
   return outputs;
@@ -139,13 +155,15 @@ void Body::printResult(Value result, ArrayRef<std::string> outputs) {
       printer.line("*{0} = {1};", outputs.consume_front(), size.text);
   if (!type.hasStaticShape()) {
     target.insert(0, "*");
-    printer.line("{0} = ({1} *)malloc({2});", target, printer.spellType(type), bytes);
+    printer.line("{0} = ({1} *)malloc({2});", target, printer.spellType(type),
+                 bytes);
     printer.line("if (!{0} && {1} > 0)", target, bytes);
     printer.line("  mdhc_fail(call, \"out of memory for a result\", 0);");
     printer.leaveOnFailure();
   }
   if (isOnDevice)
-    printer.line("mdhc_download(call, {0}, {1}, 0, {2});", target, buffer.base, bytes);
+    printer.line("mdhc_download(call, {0}, {1}, 0, {2});", target, buffer.base,
+                 bytes);
   else if (buffer.base != target)
     printer.line("memcpy({0}, {1}, {2});", target, buffer.base, bytes);
 }
@@ -156,10 +174,13 @@ Body::Body(File &file, func::FuncOp function, const c::Origin *origin)
   for (BlockArgument argument : function.getArguments())
     addArgument(argument);
   Operation *end = function.front().getTerminator();
-  auto outputs = llvm::map_to_vector(end->getOpOperands(), [&](OpOperand &result) { return addResult(result); });
+  auto outputs =
+      llvm::map_to_vector(end->getOpOperands(),
+                          [&](OpOperand &result) { return addResult(result); });
   printer.leaveOnFailure();
   for (Value argument : function.getArguments())
-    if (isOnDevice && isa<MemRefType>(argument.getType()) && !argument.use_empty())
+    if (isOnDevice && isa<MemRefType>(argument.getType()) &&
+        !argument.use_empty())
       printer.upload(argument, std::string(printer.buffers[argument].base));
   printer.printBlock(function.front());
   for (auto [result, names] : llvm::zip_equal(end->getOperands(), outputs))
@@ -168,71 +189,100 @@ Body::Body(File &file, func::FuncOp function, const c::Origin *origin)
 }
 
 /// `head(items)tail`, with lines that fit.
-static std::string wrap(const std::string &head, ArrayRef<std::string> items, StringRef tail) {
+static std::string wrap(const std::string &head, ArrayRef<std::string> items,
+                        StringRef tail) {
   constexpr size_t kColumns = 98;
   std::string text = head + "(";
   size_t column = text.size();
   for (const std::string &item : items) {
-    bool isFirst = &item == items.begin(), fits = isFirst || column + item.size() + 2 <= kColumns;
+    bool isFirst = &item == items.begin(),
+         fits = isFirst || column + item.size() + 2 <= kColumns;
     text += (isFirst ? "" : fits ? ", " : ",\n    ") + item;
     column = (fits ? column + 2 : 4) + item.size();
   }
   return text + ")" + tail.str() + "\n";
 }
 
-static std::string printCall(StringRef body, SmallVector<std::string> arguments) {
+static std::string printCall(StringRef body,
+                             SmallVector<std::string> arguments) {
   arguments.insert(arguments.begin(), "&mdhc_state");
-  return "  mdhc_call mdhc_state;\n  memset(&mdhc_state, 0, sizeof mdhc_state);\n"
+  return "  mdhc_call mdhc_state;\n  memset(&mdhc_state, 0, sizeof "
+         "mdhc_state);\n"
          "  mdhc_begin(&mdhc_state);\n" +
          wrap("  " + body.str(), arguments, ";") + "  mdhc_end(&mdhc_state);\n";
 }
 
-static std::string printPlainEntry(const File &file, StringRef head, StringRef body,
+static std::string printPlainEntry(const File &file, StringRef head,
+                                   StringRef body,
                                    ArrayRef<Parameter> parameters) {
-  auto declarations = llvm::map_to_vector(parameters, std::mem_fn(&Parameter::declare));
+  auto declarations =
+      llvm::map_to_vector(parameters, std::mem_fn(&Parameter::declare));
   declarations.emplace_back("char *error");
-  std::string text = "\n// Returns 0, or 1 with a message in `error`, which has 256 bytes or is NULL.\n"
-                     "// Arrays are row-major, in the host's memory, and results overlap nothing.\n";
-  if (llvm::any_of(parameters, [](const Parameter &each) { return each.type.ends_with("**"); }))
-    text += "// A result with run-time extents comes from malloc, and the caller frees it.\n";
+  std::string text = "\n// Returns 0, or 1 with a message in `error`, which "
+                     "has 256 bytes or is NULL.\n"
+                     "// Arrays are row-major, in the host's memory, and "
+                     "results overlap nothing.\n";
+  if (llvm::any_of(parameters, [](const Parameter &each) {
+        return each.type.ends_with("**");
+      }))
+    text += "// A result with run-time extents comes from malloc, and the "
+            "caller frees it.\n";
   return text + wrap(head.str(), declarations, " {") +
-         printCall(body, llvm::map_to_vector(parameters, [](const Parameter &each) { return each.name; })) +
-         "  if (error)\n    strcpy(error, mdhc_state.error);\n  return mdhc_state.error[0] != 0;\n}\n";
+         printCall(body, llvm::map_to_vector(
+                             parameters,
+                             [](const Parameter &each) { return each.name; })) +
+         "  if (error)\n    strcpy(error, mdhc_state.error);\n  return "
+         "mdhc_state.error[0] != 0;\n}\n";
 }
 
-static SmallVector<std::string> listOverlapTests(File &file, const c::Origin &origin) {
+static SmallVector<std::string> listOverlapTests(File &file,
+                                                 const c::Origin &origin) {
   SmallVector<std::string> tests;
   auto locate = [](const c::Origin::Variable &variable) {
-    return formatv("{0}{1}, {2}", variable.isArray ? "" : "&", variable.name, variable.bytes);
+    return formatv("{0}{1}, {2}", variable.isArray ? "" : "&", variable.name,
+                   variable.bytes);
   };
   for (const c::Origin::Variable &first : origin.variables)
-    for (const c::Origin::Variable &second : ArrayRef(&first + 1, std::to_address(origin.variables.end())))
+    for (const c::Origin::Variable &second :
+         ArrayRef(&first + 1, std::to_address(origin.variables.end())))
       if (first.bytes && second.bytes && (first.result || second.result) &&
-          !(first.isGlobal && second.isGlobal) && !first.isRestricted && !second.isRestricted)
-        tests.push_back(formatv("{0}({1}, {2})", file.helpers.use("overlap"), locate(first), locate(second)));
+          !(first.isGlobal && second.isGlobal) && !first.isRestricted &&
+          !second.isRestricted)
+        tests.push_back(formatv("{0}({1}, {2})", file.helpers.use("overlap"),
+                                locate(first), locate(second)));
   return tests;
 }
 
-/// The function that the program came from, which has no way to return an error.
-static std::string printOriginalEntry(File &file, const c::Origin &origin, StringRef linkage,
-                                      StringRef body, ArrayRef<Parameter> parameters) {
+/// The function that the program came from, which has no way to return an
+/// error.
+static std::string printOriginalEntry(File &file, const c::Origin &origin,
+                                      StringRef linkage, StringRef body,
+                                      ArrayRef<Parameter> parameters) {
   std::string text, checks;
-  SmallVector<std::string> declarations, own, arguments(parameters.size(), "&mdhc_value");
-  size_t numArguments = llvm::count_if(origin.variables, [](const auto &each) { return each.argument; });
+  SmallVector<std::string> declarations, own,
+      arguments(parameters.size(), "&mdhc_value");
+  size_t numArguments = llvm::count_if(
+      origin.variables, [](const auto &each) { return each.argument; });
   for (const c::Origin::Variable &variable : origin.variables) {
     if (variable.isGlobal) {
-      text += formatv("extern {0}{1};\n", linkage.empty() ? "" : "\"C\" ", variable.declaration);
+      text += formatv("extern {0}{1};\n", linkage.empty() ? "" : "\"C\" ",
+                      variable.declaration);
     } else {
       declarations.push_back(variable.declaration);
       own.push_back(variable.name);
     }
     if (variable.value)
-      checks += formatv("  if ({0} != {1})\n    mdhc_stop(\"it was ported for {0} = {1}\");\n",
+      checks += formatv("  if ({0} != {1})\n    mdhc_stop(\"it was ported for "
+                        "{0} = {1}\");\n",
                         variable.name, *variable.value);
     auto pass = [&](size_t position) {
       const std::string &type = parameters[position].type;
-      arguments[position] = type.back() != '*' ? variable.name
-          : formatv("({0}){1}{2}", type, variable.isArray ? "" : "&", variable.name).str();
+      arguments[position] =
+          type.back() != '*'
+              ? variable.name
+              : formatv("({0}){1}{2}", type, variable.isArray ? "" : "&",
+                        variable.name)
+                    .str();
     };
     if (variable.argument)
       pass(*variable.argument);
@@ -244,31 +294,41 @@ static std::string printOriginalEntry(File &file, const c::Origin &origin, Strin
   bool hasValue = origin.returnType != "void";
   text = (text.empty() ? "" : "\n") + text +
          formatv("\nstatic void mdhc_stop(const char *reason) {{\n"
-                 "  fprintf(stderr, \"error: %s: %s\\n\", {0}, reason);\n  abort();\n}\n",
-                 spellCString(origin.name)).str();
+                 "  fprintf(stderr, \"error: %s: %s\\n\", {0}, reason);\n  "
+                 "abort();\n}\n",
+                 spellCString(origin.name))
+             .str();
 
-  if (SmallVector<std::string> tests = listOverlapTests(file, origin); !tests.empty()) {
+  if (SmallVector<std::string> tests = listOverlapTests(file, origin);
+      !tests.empty()) {
     std::string sequential = file.names.take(origin.name + "_in_order");
     text += "\n// The original's order, for arrays that overlap.\n" +
-            wrap("static " + origin.returnType + " " + sequential, declarations, " {") +
+            wrap("static " + origin.returnType + " " + sequential, declarations,
+                 " {") +
             origin.sequentialBody + "}\n";
     checks += "  if (" + llvm::join(tests, " ||\n      ") + ") {\n" +
               wrap((hasValue ? "    return " : "    ") + sequential, own, ";") +
               (hasValue ? "" : "    return;\n") + "  }\n";
   }
-  text += "\n" + wrap(linkage.str() + origin.returnType + " " + origin.name, declarations, " {") + checks;
+  text += "\n" +
+          wrap(linkage.str() + origin.returnType + " " + origin.name,
+               declarations, " {") +
+          checks;
   if (hasValue)
-    text += "  " + StringRef(parameters.back().type).drop_back().str() + "mdhc_value = 0;\n";
+    text += "  " + StringRef(parameters.back().type).drop_back().str() +
+            "mdhc_value = 0;\n";
   return text + printCall(body, arguments) +
          "  if (mdhc_state.error[0])\n    mdhc_stop(mdhc_state.error);\n" +
-         (hasValue ? "  return (" + origin.returnType + ")mdhc_value;\n" : "") + "}\n";
+         (hasValue ? "  return (" + origin.returnType + ")mdhc_value;\n" : "") +
+         "}\n";
 }
 
-LogicalResult mdhc::printSource(ModuleOp module, const Machine &machine, const c::Origin *origin,
-                                raw_ostream &os) {
-  File file{machine, !machine.device                              ? Language::OpenMP
-                     : machine.backend == Machine::Backend::CUDA ? Language::CUDA
-                                                                  : Language::OpenCL};
+LogicalResult mdhc::printSource(ModuleOp module, const Machine &machine,
+                                const c::Origin *origin, raw_ostream &os) {
+  File file{machine, !machine.device ? Language::OpenMP
+                     : machine.backend == Machine::Backend::CUDA
+                         ? Language::CUDA
+                         : Language::OpenCL};
   func::FuncOp function = *module.getOps<func::FuncOp>().begin();
   module.walk([](mdh::DotOp dot) { dot.expand(); });
   module.walk(expandReduction);
@@ -282,35 +342,49 @@ LogicalResult mdhc::printSource(ModuleOp module, const Machine &machine, const c
 
   for (StringRef name : {"call", "error", "lane"})
     file.names.reserve(name);
-  std::string entry = origin ? origin->name : file.names.take((function.getName() + "_run").str());
+  std::string entry =
+      origin ? origin->name
+             : file.names.take((function.getName() + "_run").str());
   file.names.reserve(entry);
   std::string inner = file.names.take((function.getName() + "_body").str());
   Body body(file, function, origin);
   if (file.hasFailed)
     return failure();
-  bool isCUDA = file.language == Language::CUDA, isOpenCL = file.language == Language::OpenCL;
+  bool isCUDA = file.language == Language::CUDA,
+       isOpenCL = file.language == Language::OpenCL;
   std::string linkage = isCUDA ? "extern \"C\" " : "";
-  std::string offered = origin ? printOriginalEntry(file, *origin, linkage, inner, body.parameters)
-                               : printPlainEntry(file, linkage + "int " + entry, inner, body.parameters);
+  std::string offered = origin ? printOriginalEntry(file, *origin, linkage,
+                                                    inner, body.parameters)
+                               : printPlainEntry(file, linkage + "int " + entry,
+                                                 inner, body.parameters);
 
-  os << "// " << entry << ", generated by mdhc for the machine " << spellCString(machine.name)
-     << ". Build it with\n//   "
+  os << "// " << entry << ", generated by mdhc for the machine "
+     << spellCString(machine.name) << ". Build it with\n//   "
      << (isCUDA ? "nvcc -O3 -arch=native -c FILE.cu, on a GPU of sm_80 or later"
          : isOpenCL ? "cc -O2 -c FILE.c, and link with -lOpenCL -lm"
-                    : "cc -O3 -march=native -fopenmp -c FILE.c, and link with -fopenmp -lm")
+                    : "cc -O3 -march=native -fopenmp -c FILE.c, and link with "
+                      "-fopenmp -lm")
      << "\n\n";
-  for (StringRef header : {"math", "stdbool", "stdint", "stdio", "stdlib", "string"})
+  for (StringRef header :
+       {"math", "stdbool", "stdint", "stdio", "stdlib", "string"})
     os << "#include <" << header << ".h>\n";
-  os << getPrelude(file.language) << "#define MDHC_BUFFERS " << std::max(file.numSlots, 1U) << "\n";
+  os << getPrelude(file.language) << "#define MDHC_BUFFERS "
+     << std::max(file.numSlots, 1U) << "\n";
   for (StringRef definition : llvm::make_second_range(file.vectors))
     os << definition;
   if (isOpenCL)
     os << "#define MDHC_KERNELS " << std::max(file.numKernels, 1U)
-       << "\n\nstatic const char mdhc_source[] =\n" << getOpenCLKernelPrelude() << "    MDHC_TEXT(\n"
+       << "\n\nstatic const char mdhc_source[] =\n"
+       << getOpenCLKernelPrelude() << "    MDHC_TEXT(\n"
        << file.deviceHelpers.print() << file.kernels << ");\n";
-  os << getRuntime(file.language) << file.helpers.print() << file.constants << (isCUDA ? file.kernels : "");
-  auto declarations = llvm::map_to_vector(body.parameters, std::mem_fn(&Parameter::declare));
+  os << getRuntime(file.language) << file.helpers.print() << file.constants
+     << (isCUDA ? file.kernels : "");
+  auto declarations =
+      llvm::map_to_vector(body.parameters, std::mem_fn(&Parameter::declare));
   declarations.insert(declarations.begin(), "mdhc_call *call");
-  os << "\n" << wrap("static void " + inner, declarations, " {") << body.printer.text << "}\n" << offered;
+  os << "\n"
+     << wrap("static void " + inner, declarations, " {") << body.printer.text
+     << "}\n"
+     << offered;
   return success();
 }

@@ -27,7 +27,9 @@ Code Buffer::countElements() const {
   return count;
 }
 
-static int64_t getBytes(Value buffer) { return getElementBytes(getElementTypeOrSelf(buffer)); }
+static int64_t getBytes(Value buffer) {
+  return getElementBytes(getElementTypeOrSelf(buffer));
+}
 
 Code Printer::countBytes(Value buffer) {
   return buffers[buffer].countElements() * getBytes(buffer);
@@ -46,7 +48,8 @@ Code Printer::getByteOffset(Value buffer, ValueRange indices) {
 }
 
 Code Printer::spellElement(Value buffer, ValueRange indices, const Code &lane) {
-  return buffers.lookup(buffer).base + "[" + locate(buffer, indices, lane).text + "]";
+  return buffers.lookup(buffer).base + "[" +
+         locate(buffer, indices, lane).text + "]";
 }
 
 std::string Printer::spellPointer(Type buffer, StringRef name) {
@@ -62,10 +65,12 @@ std::string Printer::spellPointer(Type buffer, StringRef name) {
 void Printer::declareBuffer(Value variable) {
   auto type = dyn_cast<MemRefType>(variable.getType());
   if (!type || !type.isStrided() || isKernel)
-    return (void)refuse(variable.getLoc(), formatv("a choice of a '{0}'", variable.getType()));
+    return (void)refuse(variable.getLoc(),
+                        formatv("a choice of a '{0}'", variable.getType()));
   StringRef wanted = "array";
   for (Value source : flow.resolveReverse(variable))
-    if (StringRef own = getArrayName(source.getLoc(), ""); !own.empty() && (wanted == "array" || own < wanted))
+    if (StringRef own = getArrayName(source.getLoc(), "");
+        !own.empty() && (wanted == "array" || own < wanted))
       wanted = own;
   Buffer buffer{name({}, wanted)};
   line("{0};", spellPointer(type, buffer.base));
@@ -82,11 +87,13 @@ void Printer::declareBuffer(Value variable) {
     buffer.sizes.push_back(getPart(extent, "_size"));
   buffer.pack();
   if (!type.getLayout().isIdentity())
-    buffer.strides = llvm::map_to_vector<2>(strides, [&](int64_t stride) { return getPart(stride, "_stride"); });
+    buffer.strides = llvm::map_to_vector<2>(
+        strides, [&](int64_t stride) { return getPart(stride, "_stride"); });
   buffers[variable] = buffer;
 }
 
-SmallVector<std::pair<std::string, Code>> Printer::pairParts(Value variable, Value value) {
+SmallVector<std::pair<std::string, Code>> Printer::pairParts(Value variable,
+                                                             Value value) {
   if (file.hasFailed)
     return {};
   Buffer to = buffers.lookup(variable), from = buffers.lookup(value);
@@ -117,10 +124,12 @@ void Printer::planRelease(Value buffer, unsigned firstSlot, unsigned count) {
   Operation *last = nullptr;
   for (Value alias : flow.resolve(buffer))
     for (Operation *user : alias.getUsers())
-      if (Operation *op = body.findAncestorOpInBlock(*user); !last || last->isBeforeInBlock(op))
+      if (Operation *op = body.findAncestorOpInBlock(*user);
+          !last || last->isBeforeInBlock(op))
         last = op;
   // A load may have moved to where its value is used, but not past a write.
-  while (last && last->getNextNode() && (isExpression(last) || isMemoryEffectFree(last)))
+  while (last && last->getNextNode() &&
+         (isExpression(last) || isMemoryEffectFree(last)))
     last = last->getNextNode();
   llvm::append_range(releases[last], llvm::seq(firstSlot, firstSlot + count));
 }
@@ -128,9 +137,12 @@ void Printer::planRelease(Value buffer, unsigned firstSlot, unsigned count) {
 void Printer::upload(Value buffer, StringRef source) {
   std::string base = buffers[buffer].base = name({}, source.str() + "_device");
   unsigned slot = file.numSlots++;
-  line("{0} = ({1})mdhc_reserve(call, {2}, {3});", spellPointer(buffer.getType(), base),
-       StringRef(spellPointer(buffer.getType(), "")).rtrim(), slot, countBytes(buffer).text);
-  line("mdhc_upload(call, {0}, 0, {1}, {2});", base, source, countBytes(buffer).text);
+  line("{0} = ({1})mdhc_reserve(call, {2}, {3});",
+       spellPointer(buffer.getType(), base),
+       StringRef(spellPointer(buffer.getType(), "")).rtrim(), slot,
+       countBytes(buffer).text);
+  line("mdhc_upload(call, {0}, 0, {1}, {2});", base, source,
+       countBytes(buffer).text);
   planRelease(buffer, slot, 1);
 }
 
@@ -138,7 +150,8 @@ void Printer::printAllocation(memref::AllocOp alloc) {
   Buffer buffer;
   auto dynamic = alloc.getDynamicSizes().begin();
   for (int64_t extent : alloc.getType().getShape())
-    buffer.sizes.push_back(ShapedType::isStatic(extent) ? Code(extent) : spell(*dynamic++));
+    buffer.sizes.push_back(ShapedType::isStatic(extent) ? Code(extent)
+                                                        : spell(*dynamic++));
   buffer.pack();
   bool isGiven = given.contains(alloc);
   buffer.base = isGiven ? given.at(alloc)
@@ -149,26 +162,33 @@ void Printer::printAllocation(memref::AllocOp alloc) {
   if (alloc->getParentOfType<tam::ParallelOp>())
     refuse(alloc.getLoc(), "an allocation inside 'tam.parallel'");
 
-  // With a slot more than there are loop variables that may hold one, one is free.
+  // With a slot more than there are loop variables that may hold one, one is
+  // free.
   BufferViewFlowAnalysis::ValueSetT aliases = flow.resolve(alloc);
   SmallVector<Value> carriers;
-  for (Region *region = alloc->getParentRegion(); region; region = region->getParentRegion())
-    llvm::append_range(carriers, llvm::make_filter_range(region->getArguments(), [&](Value argument) {
-      return aliases.contains(argument);
-    }));
+  for (Region *region = alloc->getParentRegion(); region;
+       region = region->getParentRegion())
+    llvm::append_range(
+        carriers,
+        llvm::make_filter_range(region->getArguments(), [&](Value argument) {
+          return aliases.contains(argument);
+        }));
   unsigned first = file.numSlots;
   file.numSlots += carriers.size() + 1;
   std::string slot = std::to_string(first);
   if (!carriers.empty()) {
     slot = name({}, "slot");
     auto tests = llvm::map_to_vector(carriers, [&](Value carrier) {
-      return formatv("call->buffers[{0}] == {1}", slot, buffers[carrier].base).str();
+      return formatv("call->buffers[{0}] == {1}", slot, buffers[carrier].base)
+          .str();
     });
     line("int {0} = {1};", slot, first);
     line("while ({0}) ++{1};", llvm::join(tests, " || "), slot);
   }
-  line("{0} = ({1})mdhc_reserve(call, {2}, {3});", spellPointer(alloc.getType(), buffer.base),
-       StringRef(spellPointer(alloc.getType(), "")).rtrim(), slot, countBytes(alloc).text);
+  line("{0} = ({1})mdhc_reserve(call, {2}, {3});",
+       spellPointer(alloc.getType(), buffer.base),
+       StringRef(spellPointer(alloc.getType(), "")).rtrim(), slot,
+       countBytes(alloc).text);
   if (!isDeviceHost())
     leaveOnFailure();
   planRelease(alloc, first, carriers.size() + 1);
@@ -176,17 +196,23 @@ void Printer::printAllocation(memref::AllocOp alloc) {
 
 void Printer::printGlobal(memref::GetGlobalOp op) {
   constexpr size_t kColumns = 96;
-  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(op, op.getNameAttr());
-  auto elements = dyn_cast_if_present<DenseElementsAttr>(global.getConstantInitValue());
-  if (auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(global.getConstantInitValue()))
-    elements = DenseElementsAttr::getFromRawBuffer(resource.getType(), resource.getData());
+  auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+      op, op.getNameAttr());
+  auto elements =
+      dyn_cast_if_present<DenseElementsAttr>(global.getConstantInitValue());
+  if (auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(
+          global.getConstantInitValue()))
+    elements = DenseElementsAttr::getFromRawBuffer(resource.getType(),
+                                                   resource.getData());
   if (!elements)
     return (void)refuse(global.getLoc(), "a global that is not constant");
   std::string &array = file.symbols[op.getName()];
   if (array.empty()) {
-    array = file.names.take(names.take(getArrayName(global.getLoc(), "values").str() + "_table"));
-    file.constants += formatv("\nstatic const {0} {1}[{2}] = {{", spellType(op.getType()), array,
-                              std::max<int64_t>(elements.size(), 1));
+    array = file.names.take(
+        names.take(getArrayName(global.getLoc(), "values").str() + "_table"));
+    file.constants +=
+        formatv("\nstatic const {0} {1}[{2}] = {{", spellType(op.getType()),
+                array, std::max<int64_t>(elements.size(), 1));
     size_t column = kColumns;
     for (Attribute element : elements.getValues<Attribute>()) {
       std::string item = " " + spellConstant(element).text + ",";
@@ -198,7 +224,10 @@ void Printer::printGlobal(memref::GetGlobalOp op) {
     }
     file.constants += elements.empty() ? "0};\n" : "\n};\n";
   }
-  Buffer &buffer = buffers[op] = {array, int64_t{0}, {op.getType().getShape().begin(), op.getType().getShape().end()}};
+  Buffer &buffer = buffers[op] = {
+      array,
+      int64_t{0},
+      {op.getType().getShape().begin(), op.getType().getShape().end()}};
   buffer.pack();
   if (isDeviceHost())
     upload(op, array);
@@ -213,16 +242,19 @@ bool Printer::printView(Operation *op) {
     printAllocation(alloc);
   } else if (auto global = dyn_cast<memref::GetGlobalOp>(op)) {
     printGlobal(global);
-  } else if (auto alloca = dyn_cast<memref::AllocaOp>(op); alloca && alloca.getType().hasStaticShape()) {
+  } else if (auto alloca = dyn_cast<memref::AllocaOp>(op);
+             alloca && alloca.getType().hasStaticShape()) {
     ArrayRef<int64_t> shape = alloca.getType().getShape();
-    Buffer &buffer = buffers[alloca] = {name({}, "held"), int64_t{0}, {shape.begin(), shape.end()}};
+    Buffer &buffer = buffers[alloca] = {
+        name({}, "held"), int64_t{0}, {shape.begin(), shape.end()}};
     buffer.pack();
-    line("{0} {1}[{2}];", spellType(alloca.getType(), /*isInMemory=*/true), buffer.base,
-         std::max<int64_t>(alloca.getType().getNumElements(), 1));
+    line("{0} {1}[{2}];", spellType(alloca.getType(), /*isInMemory=*/true),
+         buffer.base, std::max<int64_t>(alloca.getType().getNumElements(), 1));
   } else if (isa<memref::CastOp>(op)) {
     alias(op->getResults(), op->getOperands());
   } else if (auto view = dyn_cast<memref::ReinterpretCastOp>(op)) {
-    buffers[view] = {buffers.lookup(view.getSource()).base, get(view.getMixedOffsets()[0]),
+    buffers[view] = {buffers.lookup(view.getSource()).base,
+                     get(view.getMixedOffsets()[0]),
                      llvm::map_to_vector<2>(view.getMixedSizes(), get),
                      llvm::map_to_vector<2>(view.getMixedStrides(), get)};
   } else if (auto parts = dyn_cast<memref::ExtractStridedMetadataOp>(op)) {
@@ -230,12 +262,17 @@ bool Printer::printView(Operation *op) {
     buffers[parts.getBaseBuffer()] = {source.base};
     for (auto [result, code] : llvm::zip_equal(
              op->getResults().drop_front(),
-             llvm::concat<const Code>(ArrayRef(source.offset), source.sizes, source.strides)))
+             llvm::concat<const Code>(ArrayRef(source.offset), source.sizes,
+                                      source.strides)))
       if (!result.use_empty())
         define(result, [&](const Code &) { return code; });
-  } else if (auto dim = dyn_cast<memref::DimOp>(op); dim && dim.getConstantIndex()) {
-    define(dim, [&](const Code &) { return buffers[dim.getSource()].sizes[*dim.getConstantIndex()]; });
-  } else if (auto select = dyn_cast<arith::SelectOp>(op); select && isa<MemRefType>(select.getType())) {
+  } else if (auto dim = dyn_cast<memref::DimOp>(op);
+             dim && dim.getConstantIndex()) {
+    define(dim, [&](const Code &) {
+      return buffers[dim.getSource()].sizes[*dim.getConstantIndex()];
+    });
+  } else if (auto select = dyn_cast<arith::SelectOp>(op);
+             select && isa<MemRefType>(select.getType())) {
     declare(select, select.getFalseValue());
     line("if ({0}) {{", spell(select.getCondition()).text);
     printNested([&] { assign(select.getResult(), select.getTrueValue()); });
@@ -251,13 +288,15 @@ bool Printer::printView(Operation *op) {
 //===----------------------------------------------------------------------===//
 
 Code Printer::spellLoad(Operation *op, const Code &lane) {
-  auto guard = [&](auto load, ValueRange indices, const Code &position) -> Code {
+  auto guard = [&](auto load, ValueRange indices,
+                   const Code &position) -> Code {
     Code element = spellElement(load.getBase(), indices, position);
     Code mask = spell(load.getMask(), lane);
     if (mask.text == "true")
       return element;
     return {formatv("{0} ? {1} : {2}", mask.within(Code::Sum), element.text,
-                    spell(load.getPassThru(), lane).within(Code::Sum)), Code::Other};
+                    spell(load.getPassThru(), lane).within(Code::Sum)),
+            Code::Other};
   };
   if (auto load = dyn_cast<memref::LoadOp>(op))
     return spellElement(load.getMemRef(), load.getIndices());
@@ -270,9 +309,11 @@ Code Printer::spellLoad(Operation *op, const Code &lane) {
 }
 
 bool Printer::printAccess(Operation *op) {
-  auto store = [&](Value value, Value mask, function_ref<Code(const Code &)> element) {
+  auto store = [&](Value value, Value mask,
+                   function_ref<Code(const Code &)> element) {
     line("{0};", spellAssignment(element, value, mask));
-    return !isa<VectorType>(value.getType()) || cast<VectorType>(value.getType()).getRank() == 1;
+    return !isa<VectorType>(value.getType()) ||
+           cast<VectorType>(value.getType()).getRank() == 1;
   };
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case([&](memref::StoreOp each) {
@@ -282,18 +323,23 @@ bool Printer::printAccess(Operation *op) {
       })
       .Case<vector::StoreOp, vector::MaskedStoreOp>([&](auto each) {
         auto masked = dyn_cast<vector::MaskedStoreOp>(op);
-        return store(each.getValueToStore(), masked ? masked.getMask() : Value(), [&](const Code &lane) {
-          return spellElement(each.getBase(), each.getIndices(), lane);
-        });
+        return store(
+            each.getValueToStore(), masked ? masked.getMask() : Value(),
+            [&](const Code &lane) {
+              return spellElement(each.getBase(), each.getIndices(), lane);
+            });
       })
       .Case([&](vector::ScatterOp each) {
-        return store(each.getValueToStore(), each.getMask(), [&](const Code &lane) {
-          return spellElement(each.getBase(), each.getOffsets(), spell(each.getIndices(), lane));
-        });
+        return store(each.getValueToStore(), each.getMask(),
+                     [&](const Code &lane) {
+                       return spellElement(each.getBase(), each.getOffsets(),
+                                           spell(each.getIndices(), lane));
+                     });
       })
       .Case([&](memref::PrefetchOp each) {
         if (!isKernel)
-          line("__builtin_prefetch(&{0}, {1}, {2});", spellElement(each.getMemref(), each.getIndices()).text,
+          line("__builtin_prefetch(&{0}, {1}, {2});",
+               spellElement(each.getMemref(), each.getIndices()).text,
                int{each.getIsWrite()}, each.getLocalityHint());
         return true;
       })
@@ -309,17 +355,21 @@ bool Printer::printTransfer(Operation *op) {
   if (auto load = dyn_cast<memref::LoadOp>(op)) {
     std::string variable = name(load);
     line("{0} {1};", spellType(load.getType()), variable);
-    line("mdhc_download(call, &{0}, {1}, {2}, sizeof {0});", variable, buffers[load.getMemRef()].base,
+    line("mdhc_download(call, &{0}, {1}, {2}, sizeof {0});", variable,
+         buffers[load.getMemRef()].base,
          getByteOffset(load.getMemRef(), load.getIndices()).text);
     leaveOnFailure();
   } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
     std::string variable = name({});
-    line("const {0} {1} = {2};", spellType(store.getValue().getType()), variable, spell(store.getValue()).text);
-    line("mdhc_upload(call, {0}, {1}, &{2}, sizeof {2});", buffers[store.getMemRef()].base,
+    line("const {0} {1} = {2};", spellType(store.getValue().getType()),
+         variable, spell(store.getValue()).text);
+    line("mdhc_upload(call, {0}, {1}, &{2}, sizeof {2});",
+         buffers[store.getMemRef()].base,
          getByteOffset(store.getMemRef(), store.getIndices()).text, variable);
   } else if (auto copy = dyn_cast<memref::CopyOp>(op)) {
-    line("mdhc_copy(call, {0}, 0, {1}, 0, {2});", buffers[copy.getTarget()].base,
-         buffers[copy.getSource()].base, countBytes(copy.getSource()).text);
+    line("mdhc_copy(call, {0}, 0, {1}, 0, {2});",
+         buffers[copy.getTarget()].base, buffers[copy.getSource()].base,
+         countBytes(copy.getSource()).text);
   } else {
     return false;
   }

@@ -23,8 +23,11 @@ struct Code {
   Code(std::string text = "", Binding binding = Primary)
       : text(std::move(text)), binding(binding) {}
   Code(const char *text) : text(text) {}
-  Code(int64_t number) : Code(spellCInteger(number), number < 0 ? Unary : Primary) {}
-  std::string within(Binding loosest) const { return binding <= loosest ? text : "(" + text + ")"; }
+  Code(int64_t number)
+      : Code(spellCInteger(number), number < 0 ? Unary : Primary) {}
+  std::string within(Binding loosest) const {
+    return binding <= loosest ? text : "(" + text + ")";
+  }
 
   std::string text;
   Binding binding = Primary;
@@ -60,8 +63,8 @@ struct File {
   bool hasFailed = false;
 };
 
-/// Prints one function. A vector is an array, and an op on it a loop over lanes;
-/// f16 and bf16 are kept as their bits.
+/// Prints one function. A vector is an array, and an op on it a loop over
+/// lanes; f16 and bf16 are kept as their bits.
 class Printer {
 public:
   Printer(File &file, mlir::Operation *function);
@@ -103,7 +106,8 @@ private:
   void printParallel(tam::ParallelOp loop);
   void printCheck(tam::CheckOp check);
   bool printVectorOp(mlir::Operation *op);
-  void define(mlir::Value value, llvm::function_ref<Code(const Code &)> spellLane);
+  void define(mlir::Value value,
+              llvm::function_ref<Code(const Code &)> spellLane);
   void defineList(mlir::Value vector, llvm::ArrayRef<std::string> lanes);
   /// A variable that regions assign.
   void declare(mlir::Value value, mlir::Value first = {});
@@ -113,9 +117,10 @@ private:
 
   // Expressions.cpp
   Code spellConstant(mlir::Attribute value);
-  /// A statement without its semicolon. `target` spells a lane of what is written.
-  std::string spellAssignment(llvm::function_ref<Code(const Code &)> target, mlir::Value value,
-                              mlir::Value mask = {});
+  /// A statement without its semicolon. `target` spells a lane of what is
+  /// written.
+  std::string spellAssignment(llvm::function_ref<Code(const Code &)> target,
+                              mlir::Value value, mlir::Value mask = {});
   bool isPlainArithmetic(mlir::Value vector) const;
   /// While `whole` is set, makes the vector that starts with an element.
   Code widen(const Code &element) const;
@@ -133,8 +138,10 @@ private:
 
   // Memory.cpp
   std::string spellPointer(mlir::Type buffer, llvm::StringRef name);
-  Code locate(mlir::Value buffer, mlir::ValueRange indices, const Code &lane = int64_t{0});
-  Code spellElement(mlir::Value buffer, mlir::ValueRange indices, const Code &lane = int64_t{0});
+  Code locate(mlir::Value buffer, mlir::ValueRange indices,
+              const Code &lane = int64_t{0});
+  Code spellElement(mlir::Value buffer, mlir::ValueRange indices,
+                    const Code &lane = int64_t{0});
   Code spellLoad(mlir::Operation *op, const Code &lane);
   bool printView(mlir::Operation *op);
   bool printAccess(mlir::Operation *op);
@@ -142,12 +149,14 @@ private:
   void printAllocation(mlir::memref::AllocOp alloc);
   void printGlobal(mlir::memref::GetGlobalOp op);
   void planRelease(mlir::Value buffer, unsigned firstSlot, unsigned count);
-  llvm::SmallVector<std::pair<std::string, Code>> pairParts(mlir::Value variable, mlir::Value value);
+  llvm::SmallVector<std::pair<std::string, Code>>
+  pairParts(mlir::Value variable, mlir::Value value);
   void declareBuffer(mlir::Value variable);
 
   // Kernels.cpp
   void printLaunch(mlir::gpu::LaunchFuncOp launch);
-  void printKernel(llvm::StringRef kernelName, llvm::ArrayRef<std::string> wanted);
+  void printKernel(llvm::StringRef kernelName,
+                   llvm::ArrayRef<std::string> wanted);
   bool printAlignedAccess(mlir::Operation *op);
   /// A variable with the vector, which may have had none.
   std::string getArray(mlir::Value vector);
@@ -155,8 +164,12 @@ private:
   void printAtomic(mlir::memref::AtomicRMWOp op);
   void printInstruction(tam::InstructionOp op);
 
-  bool isDeviceHost() const { return !isKernel && file.language != Language::OpenMP; }
-  bool isOpenCLKernel() const { return isKernel && file.language == Language::OpenCL; }
+  bool isDeviceHost() const {
+    return !isKernel && file.language != Language::OpenMP;
+  }
+  bool isOpenCLKernel() const {
+    return isKernel && file.language == Language::OpenCL;
+  }
 
   File &file;
   mlir::Operation *function;

@@ -258,8 +258,12 @@ static inline void mdhc_end(mdhc_call *call) {
 
 std::string mdhc::source::getRuntime(Language language) {
   bool isOpenCL = language == Language::OpenCL;
-  return (Twine("\ntypedef ") + (isOpenCL ? "cl_mem " : "void *") + "mdhc_memory;\n" +
-          kCallStart + (isOpenCL ? kOpenCLFields : StringLiteral("")) + kCallEnd +
-          (isOpenCL ? kOpenCL : language == Language::CUDA ? kCUDA : kOpenMP) + kBuffers)
+  return (Twine("\ntypedef ") + (isOpenCL ? "cl_mem " : "void *") +
+          "mdhc_memory;\n" + kCallStart +
+          (isOpenCL ? kOpenCLFields : StringLiteral("")) + kCallEnd +
+          (isOpenCL                     ? kOpenCL
+           : language == Language::CUDA ? kCUDA
+                                        : kOpenMP) +
+          kBuffers)
       .str();
 }

@@ -22,7 +22,8 @@ Printer::Printer(File &file, Operation *function)
   function->walk([&](tam::CheckOp check) { pending.push_back(check); });
   while (!pending.empty())
     for (Value operand : pending.pop_back_val()->getOperands())
-      if (Operation *op = operand.getDefiningOp(); op && mustWrap.insert(op).second)
+      if (Operation *op = operand.getDefiningOp();
+          op && mustWrap.insert(op).second)
         pending.push_back(op);
 }
 
@@ -34,7 +35,8 @@ void Printer::addLine(const std::string &content) {
   while (!rest.contains('"') && rest.front() != '#') {
     size_t room = std::max(kColumns - std::min(indent, kColumns), kLeastRoom);
     size_t cut = rest.size() <= room ? StringRef::npos : rest.rfind(' ', room);
-    while (cut != StringRef::npos && cut > 0 && !StringRef(",+-*/?:=&|").contains(rest[cut - 1]))
+    while (cut != StringRef::npos && cut > 0 &&
+           !StringRef(",+-*/?:=&|").contains(rest[cut - 1]))
       cut = rest.rfind(' ', cut);
     if (cut == StringRef::npos || cut == 0)
       break;
@@ -77,15 +79,18 @@ static std::string getBrackets(Type type) {
 
 std::string Printer::forLanes(Type type) {
   auto vector = dyn_cast<VectorType>(type);
-  return vector ? formatv("MDHC_LANES({0}) ", vector.getNumElements()).str() : "";
+  return vector ? formatv("MDHC_LANES({0}) ", vector.getNumElements()).str()
+                : "";
 }
 
 void Printer::define(Value value, function_ref<Code(const Code &)> spellLane) {
   Type type = value.getType();
   std::string code = spellLane("lane").text;
   Operation *op = value.getDefiningOp();
-  std::string variable = name(value, isa_and_present<gpu::ThreadIdOp>(op)  ? "thread"
-                                     : isa_and_present<gpu::BlockIdOp>(op) ? "block" : "");
+  std::string variable =
+      name(value, isa_and_present<gpu::ThreadIdOp>(op)  ? "thread"
+                  : isa_and_present<gpu::BlockIdOp>(op) ? "block"
+                                                        : "");
   if (!isa<VectorType>(type))
     return line("const {0} {1} = {2};", spellType(type), variable, code);
   line("{0} {1}{2};", spellType(type), variable, getBrackets(type));
@@ -93,8 +98,8 @@ void Printer::define(Value value, function_ref<Code(const Code &)> spellLane) {
 }
 
 void Printer::defineList(Value vector, ArrayRef<std::string> lanes) {
-  line("{0} {1}[{2}] = {{{3}};", spellType(vector.getType()), name(vector), lanes.size(),
-       llvm::join(lanes, ", "));
+  line("{0} {1}[{2}] = {{{3}};", spellType(vector.getType()), name(vector),
+       lanes.size(), llvm::join(lanes, ", "));
 }
 
 void Printer::declare(Value value, Value first) {
@@ -102,7 +107,8 @@ void Printer::declare(Value value, Value first) {
   if (isa<BaseMemRefType>(type))
     declareBuffer(value);
   else if (first && !isa<VectorType>(type))
-    return line("{0} {2} = {1};", spellType(type), spell(first).text, name(value));
+    return line("{0} {2} = {1};", spellType(type), spell(first).text,
+                name(value));
   else
     line("{0} {1}{2};", spellType(type), name(value), getBrackets(type));
   if (first)
@@ -137,33 +143,44 @@ void Printer::assign(ValueRange targets, ValueRange values) {
   SmallVector<Move> moves;
   for (auto [target, value] : llvm::zip_equal(targets, values)) {
     if (!isa<BaseMemRefType>(target.getType())) {
-      moves.push_back({target.getType(), variables.lookup(target).text, spell(value).text});
+      moves.push_back(
+          {target.getType(), variables.lookup(target).text, spell(value).text});
       continue;
     }
     for (auto &[part, code] : pairParts(target, value))
-      moves.push_back({part == buffers[target].base ? target.getType()
-                                                    : IndexType::get(target.getContext()),
+      moves.push_back({part == buffers[target].base
+                           ? target.getType()
+                           : IndexType::get(target.getContext()),
                        part, code.text});
   }
-  auto getLane = [](const Move &move) { return isa<VectorType>(move.type) ? "[lane]" : ""; };
-  llvm::erase_if(moves, [&](const Move &move) { return move.code == move.target + getLane(move); });
+  auto getLane = [](const Move &move) {
+    return isa<VectorType>(move.type) ? "[lane]" : "";
+  };
+  llvm::erase_if(moves, [&](const Move &move) {
+    return move.code == move.target + getLane(move);
+  });
   for (Move &move : moves) {
-    bool readsOtherLanes = isa<VectorType>(move.type) &&
-                           StringRef(move.code).count(move.target + "[") >
-                               StringRef(move.code).count(move.target + "[lane]");
-    if (!readsOtherLanes && llvm::none_of(ArrayRef(moves.begin(), &move), [&](const Move &earlier) {
+    bool readsOtherLanes =
+        isa<VectorType>(move.type) &&
+        StringRef(move.code).count(move.target + "[") >
+            StringRef(move.code).count(move.target + "[lane]");
+    if (!readsOtherLanes &&
+        llvm::none_of(ArrayRef(moves.begin(), &move), [&](const Move &earlier) {
           return mentions(move.code, earlier.target);
         }))
       continue;
     std::string kept = name({});
-    line("{0}{1};", isa<BaseMemRefType>(move.type) ? spellPointer(move.type, kept)
-                                                  : spellType(move.type) + " " + kept,
+    line("{0}{1};",
+         isa<BaseMemRefType>(move.type) ? spellPointer(move.type, kept)
+                                        : spellType(move.type) + " " + kept,
          getBrackets(move.type));
-    line("{0}{1}{2} = {3};", forLanes(move.type), kept, getLane(move), move.code);
+    line("{0}{1}{2} = {3};", forLanes(move.type), kept, getLane(move),
+         move.code);
     move.code = kept + getLane(move);
   }
   for (const Move &move : moves)
-    line("{0}{1}{2} = {3};", forLanes(move.type), move.target, getLane(move), move.code);
+    line("{0}{1}{2} = {3};", forLanes(move.type), move.target, getLane(move),
+         move.code);
 }
 
 //===----------------------------------------------------------------------===//
@@ -173,14 +190,16 @@ void Printer::assign(ValueRange targets, ValueRange values) {
 void Printer::printFor(scf::ForOp loop) {
   if (loop.getUnsignedCmp())
     refuse(loop.getLoc(), "a loop with unsigned bounds");
-  for (auto [result, first] : llvm::zip_equal(loop.getResults(), loop.getInits()))
+  for (auto [result, first] :
+       llvm::zip_equal(loop.getResults(), loop.getInits()))
     declare(result, first);
   alias(loop.getRegionIterArgs(), loop.getResults());
   Value counter = loop.getInductionVar();
   std::string variable = name(counter, getCounterName(loop));
   std::string step = spell(loop.getStep()).text;
-  line("for (int64_t {0} = {1}; {0} < {2}; {3}) {{", variable, spell(loop.getLowerBound()).text,
-       spell(loop.getUpperBound()).text, step == "1" ? "++" + variable : variable + " += " + step);
+  line("for (int64_t {0} = {1}; {0} < {2}; {3}) {{", variable,
+       spell(loop.getLowerBound()).text, spell(loop.getUpperBound()).text,
+       step == "1" ? "++" + variable : variable + " += " + step);
   printNested([&] {
     printBlock(*loop.getBody());
     assign(loop.getResults(), loop.getYieldedValues());
@@ -200,7 +219,8 @@ void Printer::printIf(scf::IfOp choice) {
   };
   Code test = spell(choice.getCondition());
   Block *first = choice.thenBlock(), *second = choice.elseBlock();
-  bool isInverted = second && choice.getNumResults() == 0 && first->without_terminator().empty();
+  bool isInverted = second && choice.getNumResults() == 0 &&
+                    first->without_terminator().empty();
   line("if ({0}) {{", isInverted ? "!" + test.within(Code::Unary) : test.text);
   if (!isInverted)
     printArm(*first);
@@ -212,7 +232,8 @@ void Printer::printIf(scf::IfOp choice) {
 }
 
 void Printer::printWhile(scf::WhileOp loop) {
-  for (auto [argument, first] : llvm::zip_equal(loop.getBeforeArguments(), loop.getInits()))
+  for (auto [argument, first] :
+       llvm::zip_equal(loop.getBeforeArguments(), loop.getInits()))
     declare(argument, first);
   for (Value result : loop.getResults())
     declare(result);
@@ -253,7 +274,8 @@ void Printer::printParallel(tam::ParallelOp loop) {
     printTiles("0", 1);
   }
   if (!loop->getParentOfType<tam::ParallelOp>() &&
-      loop.walk([](tam::CheckOp) { return WalkResult::interrupt(); }).wasInterrupted())
+      loop.walk([](tam::CheckOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
     leaveOnFailure();
 }
 
@@ -276,28 +298,37 @@ void Printer::printCheck(tam::CheckOp check) {
 bool Printer::printVectorOp(Operation *op) {
   SmallVector<std::string> lanes;
   if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
-    for (Attribute element : cast<ElementsAttr>(constant.getValue()).getValues<Attribute>())
+    for (Attribute element :
+         cast<ElementsAttr>(constant.getValue()).getValues<Attribute>())
       lanes.push_back(spellConstant(element).text);
   } else if (isa<vector::FromElementsOp>(op)) {
     for (Value element : op->getOperands())
       lanes.push_back(spell(element).text);
-  } else if (auto shuffle = dyn_cast<vector::ShuffleOp>(op); shuffle && shuffle.getType().getRank() == 1) {
+  } else if (auto shuffle = dyn_cast<vector::ShuffleOp>(op);
+             shuffle && shuffle.getType().getRank() == 1) {
     int64_t count = shuffle.getV1VectorType().getNumElements();
     for (int64_t lane : shuffle.getMask())
-      lanes.push_back(lane < count ? spell(shuffle.getV1(), std::max<int64_t>(lane, 0)).text
-                                   : spell(shuffle.getV2(), lane - count).text);
-  } else if (auto mask = dyn_cast<vector::ConstantMaskOp>(op); mask && mask.getType().getRank() == 1) {
+      lanes.push_back(
+          lane < count ? spell(shuffle.getV1(), std::max<int64_t>(lane, 0)).text
+                       : spell(shuffle.getV2(), lane - count).text);
+  } else if (auto mask = dyn_cast<vector::ConstantMaskOp>(op);
+             mask && mask.getType().getRank() == 1) {
     for (int64_t lane : llvm::seq(mask.getType().getNumElements()))
       lanes.emplace_back(lane < mask.getMaskDimSizes()[0] ? "true" : "false");
-  } else if (auto insert = dyn_cast<vector::InsertOp>(op); insert && insert.getType().getRank() == 1) {
+  } else if (auto insert = dyn_cast<vector::InsertOp>(op);
+             insert && insert.getType().getRank() == 1) {
     declare(insert, insert.getDest());
-    line("{0} = {1};", spell(insert, insert.hasDynamicPosition() ? spell(insert.getDynamicPosition()[0])
-                                                              : Code(insert.getStaticPosition()[0])).text,
+    line("{0} = {1};",
+         spell(insert, insert.hasDynamicPosition()
+                           ? spell(insert.getDynamicPosition()[0])
+                           : Code(insert.getStaticPosition()[0]))
+             .text,
          spell(insert.getValueToStore()).text);
     return true;
   } else if (isa<vector::ToElementsOp>(op)) {
     for (OpResult result : op->getResults())
-      variables[result] = spell(op->getOperand(0), int64_t{result.getResultNumber()});
+      variables[result] =
+          spell(op->getOperand(0), int64_t{result.getResultNumber()});
     return true;
   } else {
     return false;
@@ -328,24 +359,33 @@ void Printer::print(Operation *op) {
     auto fill = [&](unsigned result, const std::string &format) {
       if (!op->getResult(result).use_empty())
         define(op->getResult(result), [&](const Code &lane) {
-          return formatv(false, format.c_str(), spell(op->getOperand(0), lane).text,
-                         spell(op->getOperand(1), lane).text, isa<arith::MulSIExtendedOp>(op)).str();
+          return formatv(false, format.c_str(),
+                         spell(op->getOperand(0), lane).text,
+                         spell(op->getOperand(1), lane).text,
+                         isa<arith::MulSIExtendedOp>(op))
+              .str();
         });
     };
     fill(0, "(int64_t)((uint64_t){0} * {1})");
     return fill(1, use("high_product") + "({0}, {1}, {2})");
   }
-  if (printView(op) || printAlignedAccess(op) || (isDeviceHost() ? printTransfer(op) : printAccess(op)) ||
+  if (printView(op) || printAlignedAccess(op) ||
+      (isDeviceHost() ? printTransfer(op) : printAccess(op)) ||
       (isKernel && printThreadOp(op)))
     return;
   if (isExpression(op) && isa<VectorType>(op->getResultTypes()[0])) {
     llvm::SaveAndRestore<Value> restoreDefined(defined, op->getResult(0));
     declare(defined);
     std::string array = variables.lookup(defined).text;
-    return line("{0};", spellAssignment([&](const Code &lane) { return array + "[" + lane.text + "]"; }, defined));
+    return line("{0};", spellAssignment(
+                            [&](const Code &lane) {
+                              return array + "[" + lane.text + "]";
+                            },
+                            defined));
   }
   if (isExpression(op))
-    return define(op->getResult(0), [&](const Code &lane) { return spellOp(op, lane); });
+    return define(op->getResult(0),
+                  [&](const Code &lane) { return spellOp(op, lane); });
   if (!printVectorOp(op))
     refuse(op->getLoc(), "'" + op->getName().getStringRef() + "'");
 }

@@ -176,7 +176,8 @@ static __device__ inline void mdhc_mma(void *sums, const void *a, const void *b)
 };
 
 std::string Helpers::use(StringRef name) {
-  const Helper *helper = find_if(kHelpers, [&](const Helper &each) { return each.name == name; });
+  const Helper *helper =
+      find_if(kHelpers, [&](const Helper &each) { return each.name == name; });
   for (const Helper &earlier : ArrayRef(kHelpers, helper))
     if (helper->text.contains(("mdhc_" + earlier.name + "(").str()))
       use(earlier.name);

@@ -1,5 +1,5 @@
-// Just enough of CUDA to run generated source on the host. Each thread of a block is a
-// coroutine, and the next one runs when it waits at a barrier.
+// Just enough of CUDA to run generated source on the host. Each thread of a
+// block is a coroutine, and the next one runs when it waits at a barrier.
 
 #include <ucontext.h>
 
@@ -56,14 +56,25 @@ static void waitFor(unsigned barrier, unsigned count) {
 inline void __syncthreads() { waitFor(2048, grid.width); }
 inline void __syncwarp(unsigned members) {
   unsigned count = __builtin_popcount(members);
-  waitFor(2 * (threadIdx.x / 32 * 32 + __builtin_ctz(members)) + count - 1, count);
+  waitFor(2 * (threadIdx.x / 32 * 32 + __builtin_ctz(members)) + count - 1,
+          count);
 }
 inline void __trap() { abort(); }
-inline auto atomicAdd(auto *word, auto value) { return __sync_fetch_and_add(word, value); }
-inline auto atomicAnd(auto *word, auto value) { return __sync_fetch_and_and(word, value); }
-inline auto atomicOr(auto *word, auto value) { return __sync_fetch_and_or(word, value); }
-inline void atomicMin(auto *word, auto value) { *word = value < *word ? value : *word; }
-inline void atomicMax(auto *word, auto value) { *word = value > *word ? value : *word; }
+inline auto atomicAdd(auto *word, auto value) {
+  return __sync_fetch_and_add(word, value);
+}
+inline auto atomicAnd(auto *word, auto value) {
+  return __sync_fetch_and_and(word, value);
+}
+inline auto atomicOr(auto *word, auto value) {
+  return __sync_fetch_and_or(word, value);
+}
+inline void atomicMin(auto *word, auto value) {
+  *word = value < *word ? value : *word;
+}
+inline void atomicMax(auto *word, auto value) {
+  *word = value > *word ? value : *word;
+}
 
 static int readLane(int value, unsigned lane) {
   grid.shuffled[threadIdx.x] = value;
@@ -72,7 +83,9 @@ static int readLane(int value, unsigned lane) {
   __syncwarp(~0U);
   return value;
 }
-inline int __shfl_sync(unsigned, int value, int lane) { return readLane(value, lane); }
+inline int __shfl_sync(unsigned, int value, int lane) {
+  return readLane(value, lane);
+}
 inline int __shfl_xor_sync(unsigned, int value, int bits) {
   return readLane(value, threadIdx.x % 32 ^ bits);
 }
@@ -92,7 +105,8 @@ static void runThread() {
 
 // Stands for kernel<<<blocks, width>>>.
 template <typename... Parameters>
-static auto launch(void (*kernel)(Parameters...), unsigned blocks, unsigned width, int = 0) {
+static auto launch(void (*kernel)(Parameters...), unsigned blocks,
+                   unsigned width, int = 0) {
   return [=](Parameters... arguments) {
     constexpr size_t kStackBytes = 128 << 10;
     char *stacks = static_cast<char *>(malloc(width * kStackBytes));
@@ -101,7 +115,8 @@ static auto launch(void (*kernel)(Parameters...), unsigned blocks, unsigned widt
     for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
       for (unsigned index = 0; index < width; ++index) {
         getcontext(&grid.threads[index]);
-        grid.threads[index].uc_stack = {stacks + index * kStackBytes, 0, kStackBytes};
+        grid.threads[index].uc_stack = {stacks + index * kStackBytes, 0,
+                                        kStackBytes};
         makecontext(&grid.threads[index], runThread, 0);
       }
       for (grid.finished = 0; grid.finished < width;)

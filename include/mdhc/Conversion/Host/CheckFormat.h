@@ -7,7 +7,8 @@
 
 namespace mdhc {
 
-/// A format for printf, with its zero, that takes the check's value as a long long.
+/// A format for printf, with its zero, that takes the check's value as a long
+/// long.
 std::string getFormat(tam::CheckOp check, mlir::Location loc);
 
 } // namespace mdhc

@@ -36,9 +36,9 @@ static FlatLinearValueConstraints flatten(ArrayRef<Constraint> set) {
 }
 
 bool mdh::isEmpty(ArrayRef<Constraint> set) {
-  return !set.empty() &&
-         llvm::all_of(set, [](Constraint c) { return c.expr.isPureAffine(); }) &&
-         flatten(set).isIntegerEmpty();
+  return !set.empty() && llvm::all_of(set, [](Constraint c) {
+    return c.expr.isPureAffine();
+  }) && flatten(set).isIntegerEmpty();
 }
 
 bool mdh::implies(ArrayRef<Constraint> set, Constraint claim) {

@@ -182,7 +182,8 @@ void fillLargeSplat(arith::ConstantOp constant) {
 void separateEmptyTensors(LoopLikeOpInterface loop) {
   OpBuilder builder(loop);
   for (OpOperand &init : loop.getInitsMutable())
-    if (auto empty = init.get().getDefiningOp<tensor::EmptyOp>(); empty && !empty->hasOneUse())
+    if (auto empty = init.get().getDefiningOp<tensor::EmptyOp>();
+        empty && !empty->hasOneUse())
       init.set(builder.clone(*empty)->getResult(0));
 }
 

@@ -29,16 +29,19 @@ AffineExpr Terms::express(Value value, unsigned depth) {
       constant && *constant > -kMaxConstant && *constant < kMaxConstant)
     return getAffineConstantExpr(*constant, context);
   Operation *op = value.getDefiningOp();
-  if (depth < kMaxDepth && isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)) {
+  if (depth < kMaxDepth &&
+      isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)) {
     AffineExpr left = express(op->getOperand(0), depth + 1);
     if (!isa<arith::MulIOp>(op))
-      return left + express(op->getOperand(1), depth + 1) * (isa<arith::AddIOp>(op) ? 1 : -1);
+      return left + express(op->getOperand(1), depth + 1) *
+                        (isa<arith::AddIOp>(op) ? 1 : -1);
     if (std::optional<int64_t> factor = getConstantIntValue(op->getOperand(1));
         factor && *factor > -kMaxFactor && *factor < kMaxFactor)
       return left * *factor;
   }
   unknowns.insert(value);
-  return getAffineSymbolExpr(llvm::find(unknowns, value) - unknowns.begin(), context);
+  return getAffineSymbolExpr(llvm::find(unknowns, value) - unknowns.begin(),
+                             context);
 }
 
 void Terms::addLimits(AffineExpr index, Value extent, Constraints &set) {
@@ -52,7 +55,8 @@ void Terms::addLimits(AffineExpr index, Value extent, Constraints &set) {
 static bool areDisjoint(HomOp op, AffineMap read, AffineMap written) {
   unsigned rank = op.getRank();
   Terms terms;
-  auto symbols = llvm::map_to_vector(op.getSymbols(), [&](Value symbol) { return terms.express(symbol); });
+  auto symbols = llvm::map_to_vector(
+      op.getSymbols(), [&](Value symbol) { return terms.express(symbol); });
   Constraints meeting;
   for (auto [dim, extent] : llvm::enumerate(op.getMixedExtents())) {
     for (size_t side : {dim, dim + rank}) {
@@ -64,15 +68,18 @@ static bool areDisjoint(HomOp op, AffineMap read, AffineMap written) {
         terms.addLimits(index, cast<Value>(extent), meeting);
     }
   }
-  for (auto [from, to] : llvm::zip_equal(read.getResults(), written.getResults()))
-    meeting.push_back({(from - to.shiftDims(rank, rank)).replaceSymbols(symbols), true});
+  for (auto [from, to] :
+       llvm::zip_equal(read.getResults(), written.getResults()))
+    meeting.push_back(
+        {(from - to.shiftDims(rank, rank)).replaceSymbols(symbols), true});
   return isEmpty(meeting);
 }
 
 bool mdhc::mdh::mayShareBuffer(HomOp op, OpOperand &read, OpOperand &dest) {
   // Past this, the solver could take long.
   constexpr unsigned kMaxDims = 6;
-  auto find = [](OpOperand &operand, MutableOperandRange range) -> std::optional<size_t> {
+  auto find = [](OpOperand &operand,
+                 MutableOperandRange range) -> std::optional<size_t> {
     for (auto [index, each] : llvm::enumerate(range))
       if (&each == &operand)
         return index;
@@ -82,7 +89,8 @@ bool mdhc::mdh::mayShareBuffer(HomOp op, OpOperand &read, OpOperand &dest) {
   std::optional<size_t> input = find(read, op.getInputsMutable());
   std::optional<size_t> init = find(read, op.getInitsMutable());
   std::optional<size_t> late = find(read, op.getFinishInputsMutable());
-  if (!output || read.get() != dest.get() || op.getScatter() || op.getRank() > kMaxDims)
+  if (!output || read.get() != dest.get() || op.getScatter() ||
+      op.getRank() > kMaxDims)
     return false;
   HomSpec spec = op.getSpec();
   const View *view = input  ? &spec.inputs[*input]
@@ -92,11 +100,13 @@ bool mdhc::mdh::mayShareBuffer(HomOp op, OpOperand &read, OpOperand &dest) {
   if (!view)
     return false;
   auto has = [&](DimKind kind) {
-    return llvm::any_of(spec.dims, [&](DimAttr dim) { return dim.getKind() == kind; });
+    return llvm::any_of(spec.dims,
+                        [&](DimAttr dim) { return dim.getKind() == kind; });
   };
   AffineMap written = spec.outputMaps[*output];
   // Partial results may lie in the destination, once `init` has been read.
-  if (view->attr.getMap() == written && !has(DimKind::Scan) && (init || !has(DimKind::Reduce)))
+  if (view->attr.getMap() == written && !has(DimKind::Scan) &&
+      (init || !has(DimKind::Reduce)))
     return true;
   return areDisjoint(op, view->attr.getMap(), written);
 }
