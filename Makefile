@@ -16,7 +16,7 @@ VENV := .venv/bin
 BUILD := cmake --build build -j $(JOBS)
 CXX_FILES = $(shell find benchmarks examples include lib python test tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: help demo build wheel opencl test lint format bench compilers models flows accuracy accelerators cluster ptxas cuda-bench opencl-bench docs clean
+.PHONY: help demo build wheel opencl test lint format bench compilers models flows accuracy accelerators cluster loop-nests ptxas cuda-bench opencl-bench docs clean
 .PHONY: configure packages test-packages lint-packages
 .NOTPARALLEL:
 
@@ -84,6 +84,10 @@ accelerators: configure .venv/torch.installed ## Time analysis and exploration; 
 cluster: configure .venv/cluster.installed ## Simulate queues of jobs on 64 devices.
 	$(BUILD) --target mdhc-python
 	$(VENV)/python benchmarks/cluster.py $(BENCH_FLAGS)
+
+loop-nests: configure ## Time 30 kernels in C as ported, beside Clang and Polly.
+	$(BUILD) --target mdhc mdhc-python
+	$(VENV)/python benchmarks/loop_nests.py $(BENCH_FLAGS)
 
 ptxas: configure .venv/cuda.installed ## Assemble the CUDA benchmarks, and fail on a spill.
 	$(BUILD) --target mdhc

@@ -90,6 +90,23 @@ static std::string planCall(StringRef prefix, StringRef inputs,
       prefix, inputs, extents, numResultExtents);
 }
 
+/// The address and the size in bytes of each array.
+static std::string listSpans(ArrayRef<ArrayType> types, StringRef name,
+                             StringRef extents) {
+  std::string list;
+  size_t numDynamic = 0;
+  for (auto [index, type] : enumerate(types)) {
+    list += formatv("{{{0}{1}, (uint64_t){2}", name, index,
+                    getSizeInBytes(type.element));
+    for (int64_t extent : type.shape)
+      list += extent == kDynamicExtent
+                  ? formatv(" * {0}[{1}]", extents, numDynamic++).str()
+                  : " * " + std::to_string(extent);
+    list += "}, ";
+  }
+  return list;
+}
+
 static void addDeviceFields(const CompiledProgram &program,
                             StringMap<std::string> &fields) {
   bool isCUDA = program.device == DeviceKind::CUDA;
@@ -97,8 +114,6 @@ static void addDeviceFields(const CompiledProgram &program,
   fields["streams"] = isCUDA ? "a CUstream or NULL" : "which must be NULL";
   fields["binary"] = runtime::kBinarySymbol;
   fields["maxBytes"] = std::to_string(kMaxBytes);
-  fields["numInputs"] = std::to_string(program.signature.inputs.size());
-  fields["numResults"] = std::to_string(program.signature.results.size());
   std::string &sizes = fields["arraySizes"];
   for (const runtime::ArraySize &size : getArraySizes(program.signature))
     sizes += formatv("{{{0}, {1}, {2}}, ", size.bytes, size.numDynamicExtents,
@@ -119,6 +134,11 @@ CInterface mdhc::generateCInterface(const CompiledProgram &program,
                              ? "\n * They depend on values that the program "
                                "computes, so this runs it."
                              : "";
+  fields["numInputs"] = std::to_string(program.signature.inputs.size());
+  fields["numResults"] = std::to_string(program.signature.results.size());
+  fields["spans"] =
+      listSpans(program.signature.inputs, "arg", "input_extents") +
+      listSpans(program.signature.results, "result", "result_extents");
   // Filled in below.
   for (StringRef list : {"arrays", "storeShapes", "featureTests"})
     fields[list] = "";

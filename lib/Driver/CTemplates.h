@@ -91,6 +91,16 @@ static $api$_status fail($api$_status status, $api$_error *error,
   return status;
 }
 
+struct span {
+  const void *start;
+  uint64_t bytes;
+};
+
+static bool overlap(struct span a, struct span b) {
+  return a.bytes && b.bytes && ((uintptr_t)a.start - (uintptr_t)b.start < b.bytes ||
+                                (uintptr_t)b.start - (uintptr_t)a.start < a.bytes);
+}
+
 $hasFeature$
 /* Written once, while the library loads: CPUID is slow in a virtual machine. */
 static const char *missing_feature;
@@ -141,7 +151,14 @@ $planQuery$  if (!status)
 }
 
 $runSignature$ {
-$planRun$  return status ? status : execute(&call, workspace, workspace_bytes, error);
+$planRun$  const struct span spans[] = {$spans${NULL, 0}};
+  for (int i = $numInputs$; !status && i < $numInputs$ + $numResults$; ++i)
+    for (int j = 0; !status && j < i; ++j)
+      if (overlap(spans[i], spans[j]))
+        status = fail($API$_INVALID_INPUT, error,
+                      "result %lld overlaps another array; give it memory of its own",
+                      i - $numInputs$);
+  return status ? status : execute(&call, workspace, workspace_bytes, error);
 }
 )";
 

@@ -11,7 +11,7 @@ from sources import KINDS, Built, compile_with_nvcc
 FOLDER = Path(__file__).resolve().parents[2] / "benchmarks" / "c"
 PORTED = sorted({path.stem for path in FOLDER.glob("*.c")} - {"seidel-2d"})
 # Between them, these have every kind of op and loop that the others do.
-VARIED = ["deriche", "floyd-warshall", "ludcmp"]
+VARIED = ["3mm", "deriche", "floyd-warshall", "ludcmp"]
 DTYPES = {"double": np.float64, "float": np.float32, "int": np.int32, "char": np.int8}
 
 

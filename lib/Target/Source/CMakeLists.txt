@@ -1,10 +1,13 @@
 mdhc_add_library(MDHCSourcePrinter
+  Arithmetic.cpp
+  Code.cpp
+  EntryPoints.cpp
   Expressions.cpp
   Inlining.cpp
-  Interface.cpp
   Kernels.cpp
   Memory.cpp
   Runtime.cpp
+  Source.cpp
   Statements.cpp
   Support.cpp
   LINK MDHCHostLowering MDHCMDHDialect MDHCDialectUtils MDHCMachine)

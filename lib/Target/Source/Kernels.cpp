@@ -46,6 +46,14 @@ static bool needsVectorHint(gpu::GPUFuncOp kernel, int32_t width) {
 void Printer::printKernel(StringRef kernelName, ArrayRef<std::string> wanted) {
   auto kernel = cast<gpu::GPUFuncOp>(function);
   bool isCUDA = file.language == Language::CUDA;
+  // A compiler may move the stores through a restricted pointer across a
+  // barrier.
+  bool hasBarriers = kernel
+                         .walk([](Operation *op) {
+                           return WalkResult(failure(
+                               isa<gpu::BarrierOp, NVVM::SyncWarpOp>(op)));
+                         })
+                         .wasInterrupted();
   SmallVector<std::string> parameters;
   for (auto [index, argument, hint] : llvm::enumerate(
            kernel.getArguments().take_front(wanted.size()), wanted)) {
@@ -59,8 +67,9 @@ void Printer::printKernel(StringRef kernelName, ArrayRef<std::string> wanted) {
       return hasEffect<MemoryEffects::Write>(user, argument);
     });
     bool isUnaliased =
+        !(isWritten && hasBarriers) &&
         kernel.getArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName()) !=
-        nullptr;
+            nullptr;
     parameters.push_back(formatv("{0}{1}{2} *{3}{4}", isCUDA ? "" : "__global ",
                                  isWritten ? "" : "const ", type,
                                  isUnaliased ? "__restrict " : "",
@@ -146,8 +155,8 @@ std::string Printer::getArray(Value vector) {
   std::string array = name({});
   line("{0} {1}[{2}];", spellType(vector.getType()), array,
        cast<VectorType>(vector.getType()).getNumElements());
-  line("{0}{1}[lane] = {2};", forLanes(vector.getType()), array,
-       spell(vector).text);
+  line("{0};",
+       forLanes(vector.getType(), array + "[lane] = " + spell(vector).text));
   return array;
 }
 

@@ -3,6 +3,7 @@
 #ifndef MDHC_LIB_TARGET_SOURCE_PRINTER_H
 #define MDHC_LIB_TARGET_SOURCE_PRINTER_H
 
+#include "Code.h"
 #include "Support.h"
 #include "mdhc/Dialect/TAM/IR/TAM.h"
 #include "mdhc/Dialect/Utils/CSpelling.h"
@@ -11,30 +12,17 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mdhc::source {
 
 using llvm::formatv;
 
-/// An expression, which knows when it needs parentheses.
-struct Code {
-  enum Binding : uint8_t { Primary, Unary, Product, Sum, Other };
-  Code(std::string text = "", Binding binding = Primary)
-      : text(std::move(text)), binding(binding) {}
-  Code(const char *text) : text(text) {}
-  Code(int64_t number)
-      : Code(spellCInteger(number), number < 0 ? Unary : Primary) {}
-  std::string within(Binding loosest) const {
-    return binding <= loosest ? text : "(" + text + ")";
-  }
-
-  std::string text;
-  Binding binding = Primary;
-};
-/// These leave out zeros and ones.
-Code operator+(const Code &left, const Code &right);
-Code operator*(const Code &left, const Code &right);
+inline unsigned getWidth(mlir::Type type) {
+  type = mlir::getElementTypeOrSelf(type);
+  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+}
 
 /// A memref: an address or a handle, and numbers of elements.
 struct Buffer {
@@ -60,6 +48,7 @@ struct File {
   /// The definitions of the macros for whole vectors, by their names.
   std::map<std::string, std::string> vectors;
   unsigned numKernels = 0, numSlots = 0;
+  int64_t maxLanes = 0;
   bool hasFailed = false;
 };
 
@@ -113,7 +102,8 @@ private:
   void declare(mlir::Value value, mlir::Value first = {});
   void assign(mlir::ValueRange variables, mlir::ValueRange values);
   void alias(mlir::ValueRange values, mlir::ValueRange variables);
-  std::string forLanes(mlir::Type type);
+  /// Repeats a statement, given without its semicolon, for each lane of `type`.
+  std::string forLanes(mlir::Type type, const std::string &statement);
 
   // Expressions.cpp
   Code spellConstant(mlir::Attribute value);
@@ -127,14 +117,16 @@ private:
   /// What `value` is the negative of, if it is written as such.
   std::optional<Code> spellNegated(mlir::Value value, const Code &lane);
   Code spellOp(mlir::Operation *op, const Code &lane);
+  std::string use(llvm::StringRef helper);
+  Code refuse(mlir::Location loc, const llvm::Twine &what);
+
+  // Arithmetic.cpp
   Code spellInteger(mlir::Operation *op, const Code &lane);
   Code spellConversion(mlir::Operation *op, const Code &lane);
   Code spellComparison(mlir::Operation *op, const Code &lane);
   Code spellFloat(mlir::Operation *op, const Code &lane);
   Code spellAs(mlir::Value integer, const Code &lane, bool isSigned);
   std::string getMathName(llvm::StringRef name, mlir::Type type);
-  std::string use(llvm::StringRef helper);
-  Code refuse(mlir::Location loc, const llvm::Twine &what);
 
   // Memory.cpp
   std::string spellPointer(mlir::Type buffer, llvm::StringRef name);

@@ -2,6 +2,8 @@
 
 #include "Support.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace llvm;
 using namespace mdhc::source;
 
@@ -11,7 +13,7 @@ StringRef mdhc::source::getPrelude(Language language) {
     return R"c(#include <cuda_runtime.h>
 
 #define MDHC_INLINE static __host__ __device__ inline
-#define MDHC_LANES(count) for (int64_t lane = 0; lane < count; ++lane)
+#define MDHC_LANES(count, statement) for (int64_t lane = 0; lane < count; ++lane) statement
 )c";
   case Language::OpenCL:
     return R"c(#define CL_TARGET_OPENCL_VERSION 120
@@ -19,7 +21,7 @@ StringRef mdhc::source::getPrelude(Language language) {
 #include <pthread.h>
 
 #define MDHC_INLINE static inline
-#define MDHC_LANES(count) for (int64_t lane = 0; lane < count; ++lane)
+#define MDHC_LANES(count, statement) for (int64_t lane = 0; lane < count; ++lane) statement
 #define MDHC_TEXT(...) #__VA_ARGS__
 )c";
   case Language::OpenMP:
@@ -27,21 +29,33 @@ StringRef mdhc::source::getPrelude(Language language) {
   }
   return R"c(
 #define MDHC_INLINE static inline
-#define MDHC_LANES(count) _Pragma("omp simd") for (int64_t lane = 0; lane < count; ++lane)
+#define MDHC_LANES(count, statement) \
+  _Pragma("omp simd") for (int64_t lane = 0; lane < count; ++lane) statement
 )c";
 }
 
-StringRef mdhc::source::getOpenCLKernelPrelude() {
-  return R"c(    "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
+// Intel's compiler for processors has miscompiled loops over lanes, and has not
+// finished vectorizing others.
+std::string mdhc::source::getOpenCLKernelPrelude(int64_t maxLanes) {
+  std::string text =
+      R"c(    "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n"
     "#ifdef cl_khr_int64_extended_atomics\n"
     "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n"
     "#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable\n#endif\n"
     "#define MDHC_INLINE static inline\n"
-    "#define MDHC_LANES(count) for (int64_t lane = 0; lane < count; ++lane)\n"
     "typedef char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;\n"
     "typedef uchar uint8_t; typedef ushort uint16_t; typedef uint uint32_t;\n"
     "typedef ulong uint64_t;\n"
+    "#ifdef cl_intel_vec_len_hint\n"
+    "#define for _Pragma(\"clang loop vectorize(disable)\") for\n#endif\n"
+    "#define MDHC_LANES(count, statement) MDHC_LANES##count(statement)\n"
+    "#define MDHC_LANES0(s)\n"
 )c";
+  for (int64_t lane = 0; lane < maxLanes; ++lane)
+    text += formatv("    \"#define MDHC_LANES{1}(s) MDHC_LANES{0}(s) {{ const "
+                    "int64_t lane = {0}; s; }\\n\"\n",
+                    lane, lane + 1);
+  return text;
 }
 
 static constexpr StringLiteral kCallStart = R"c(

@@ -77,10 +77,12 @@ static std::string getBrackets(Type type) {
   return vector ? formatv("[{0}]", vector.getNumElements()).str() : "";
 }
 
-std::string Printer::forLanes(Type type) {
+std::string Printer::forLanes(Type type, const std::string &statement) {
   auto vector = dyn_cast<VectorType>(type);
-  return vector ? formatv("MDHC_LANES({0}) ", vector.getNumElements()).str()
-                : "";
+  if (!vector)
+    return statement;
+  file.maxLanes = std::max(file.maxLanes, vector.getNumElements());
+  return formatv("MDHC_LANES({0}, {1})", vector.getNumElements(), statement);
 }
 
 void Printer::define(Value value, function_ref<Code(const Code &)> spellLane) {
@@ -94,7 +96,7 @@ void Printer::define(Value value, function_ref<Code(const Code &)> spellLane) {
   if (!isa<VectorType>(type))
     return line("const {0} {1} = {2};", spellType(type), variable, code);
   line("{0} {1}{2};", spellType(type), variable, getBrackets(type));
-  line("{0}{1}[lane] = {2};", forLanes(type), variable, code);
+  line("{0};", forLanes(type, variable + "[lane] = " + code));
 }
 
 void Printer::defineList(Value vector, ArrayRef<std::string> lanes) {
@@ -174,13 +176,12 @@ void Printer::assign(ValueRange targets, ValueRange values) {
          isa<BaseMemRefType>(move.type) ? spellPointer(move.type, kept)
                                         : spellType(move.type) + " " + kept,
          getBrackets(move.type));
-    line("{0}{1}{2} = {3};", forLanes(move.type), kept, getLane(move),
-         move.code);
+    line("{0};", forLanes(move.type, kept + getLane(move) + " = " + move.code));
     move.code = kept + getLane(move);
   }
   for (const Move &move : moves)
-    line("{0}{1}{2} = {3};", forLanes(move.type), move.target, getLane(move),
-         move.code);
+    line("{0};",
+         forLanes(move.type, move.target + getLane(move) + " = " + move.code));
 }
 
 //===----------------------------------------------------------------------===//

@@ -27,7 +27,7 @@ private:
 /// What starts a file: headers and macros.
 llvm::StringRef getPrelude(Language language);
 /// The same for the kernels that OpenCL compiles at run time.
-llvm::StringRef getOpenCLKernelPrelude();
+std::string getOpenCLKernelPrelude(int64_t maxLanes);
 /// `mdhc_call`, and the functions that take one. It needs MDHC_BUFFERS, and for
 /// OpenCL also MDHC_KERNELS and `mdhc_source`.
 std::string getRuntime(Language language);

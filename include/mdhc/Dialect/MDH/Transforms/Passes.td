@@ -31,9 +31,11 @@ def BufferizePass : Pass<"mdh-bufferize", "::mlir::ModuleOp"> {
   let summary = "Replaces tensors by buffers";
   let description = [{
     Runs upstream's one-shot bufferization with read-only arguments. Every
-    buffer of an `mdh.hom` is contiguous, and no destination shares memory with
-    another operand. Functions still return their results, and nothing is
-    deallocated: the back end places each buffer.
+    buffer of an `mdh.hom` is contiguous. A destination shares memory with a
+    view only if that reads no element that is written, or reads each at the
+    point that writes it: as `init` of a reduction, or in an op that combines
+    nothing. Functions still return their results, and nothing is deallocated:
+    the back end places each buffer.
 
     Each producer that a mapping fuses is copied to just before its consumer and
     marked `mapping.fused`. The original stays only if something else reads it.
