@@ -21,7 +21,7 @@ Expected<Original> Original::build(const c::Origin &origin) {
     return createStringError(
         "cannot make a temporary folder: " + code.message() +
         "; set TMPDIR to one that can be written");
-  scope_exit remove([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit remove([&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string source = (folder + "/original.c").str(),
               log = (folder + "/log").str(),
               path = (folder + "/original.so").str();

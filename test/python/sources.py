@@ -106,7 +106,7 @@ class Built:
         ]
 
     def call_program(self, inputs, like):
-        """Calls an MLIR program's function, and gives results of the types in `like`, or the error."""
+        """Calls an MLIR program, and gives results of the types in `like`, or the error."""
         name, parameters = re.search(
             r"int (\w+_run)\((.*?), *\s*char \*error\)", self.source, re.DOTALL
         ).groups()

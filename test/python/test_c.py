@@ -39,7 +39,8 @@ RAISED = {
     ),
     "band": (
         """void f(float a[N][N], float x[N], float y[N]) {
-          EACH(i) for (int j = MAX(0, i - 2); j <= MIN(N - 1, i + 2); j++) y[i] += a[i][j] * x[j]; }""",
+          EACH(i) for (int j = MAX(0, i - 2); j <= MIN(N - 1, i + 2); j++)
+            y[i] += a[i][j] * x[j]; }""",
         "j = 5 reduce add",
     ),
     "borders": (
@@ -90,7 +91,8 @@ RAISED = {
     "histogram": ("void f(uint8_t *pixel, int *count) { EACH(i) count[pixel[i]]++; }", "scatter"),
     "guarded histogram": (
         """void f(float x[N], float weight[4]) {
-          EACH(i) { int bin = (int)floorf(x[i] * 9); if (bin >= 0 && bin < 4) weight[bin] += x[i]; } }""",
+          EACH(i) { int bin = (int)floorf(x[i] * 9);
+                    if (bin >= 0 && bin < 4) weight[bin] += x[i]; } }""",
         "scatter add",
     ),
     "largest of each bin": (
@@ -123,13 +125,15 @@ RAISED = {
     ),
     "globals": (
         """static float grid[N][N]; float total;
-        void f(void) { int i, j; for (i = 0; i < N; i++) for (j = 0; j <= i; j++) total += grid[i][j]; }
+        void f(void) { int i, j;
+          for (i = 0; i < N; i++) for (j = 0; j <= i; j++) total += grid[i][j]; }
         int main(void) { f(); return 0; }""",
         "where",
     ),
     "blocks": (
         """void f(double a[N][N], double b[N][N], int *flags) {
-          double (*old)[N] = malloc(sizeof(double[N][N])), *sums = (double *)calloc(N, sizeof *sums);
+          double (*old)[N] = malloc(sizeof(double[N][N]));
+          double *sums = (double *)calloc(N, sizeof *sums);
           memcpy(old, a, N * sizeof *a);
           memset(flags + 2, 0, 5 * sizeof(int));
           EACH(i) EACH(j) { a[i][j] = old[j][i]; sums[j] += old[i][j]; }
@@ -230,7 +234,8 @@ def test_a_shallow_recurrence_stays_sequential_with_a_warning(cli, write):
     assert done.stdout.count("matches the original") == 2
 
 
-SIZED = "void f(int n, int m, float scale, float a[n][m]) { for (int i = 0; i < n; i++) EACH(j) a[i][j] *= scale; }"
+SIZED = """void f(int n, int m, float scale, float a[n][m]) {
+  for (int i = 0; i < n; i++) EACH(j) a[i][j] *= scale; }"""
 
 
 def test_python_takes_defines(write):

@@ -1,4 +1,4 @@
-"""The usual kernels of polyhedral benchmarks, in benchmarks/c, at small sizes that divide nothing."""
+"""The usual kernels of polyhedral benchmarks, in benchmarks/c, at small and odd sizes."""
 
 import re
 from pathlib import Path

@@ -112,7 +112,8 @@ class Writer:
 
     def function(self):
         return f"""
-unsigned f(unsigned A[{SIZE}][{SIZE}], unsigned B[{SIZE}][{SIZE}], unsigned x[{SIZE}], unsigned y[{SIZE}],
+unsigned f(unsigned A[{SIZE}][{SIZE}], unsigned B[{SIZE}][{SIZE}],
+           unsigned x[{SIZE}], unsigned y[{SIZE}],
            unsigned flat[{SIZE * SIZE}], const unsigned data[{SIZE}], int deep[2][2][2][2][2]) {{
 unsigned s = 1, t = 2, local[{SIZE}] = {{0}};
 for (int a = 0; a < 2; a++) for (int b = 0; b < 2; b++) for (int c = 0; c < 2; c++)

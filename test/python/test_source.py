@@ -24,8 +24,8 @@ def elementwise(size, inputs, results):
     names = "abcdefgh"[: len(inputs)]
     tensors = [f"tensor<{size}x{type_}>" for type_ in inputs]
     outputs = [f"tensor<{size}x{type_}>" for _, type_ in results]
-    return f"""func.func @main({", ".join(f"%{n}s: {t}" for n, t in zip(names, tensors, strict=True))})
-        -> ({", ".join(outputs)}) {{
+    parameters = ", ".join(f"%{n}s: {t}" for n, t in zip(names, tensors, strict=True))
+    return f"""func.func @main({parameters}) -> ({", ".join(outputs)}) {{
       %r:{len(results)} = mdh.hom [i = {size} concat]
           ins({", ".join(f"%{n}s[i] : {t}" for n, t in zip(names, tensors, strict=True))}) {{
       ^bb0({", ".join(f"%{n}: {t}" for n, t in zip(names, inputs, strict=True))}):

@@ -222,9 +222,14 @@ bool Printer::printThreadOp(Operation *op) {
     printAtomic(atomic);
   } else if (auto instruction = dyn_cast<tam::InstructionOp>(op)) {
     printInstruction(instruction);
-  } else if (!isCUDA) {
-    return false;
-  } else if (isa<NVVM::SyncWarpOp>(op)) {
+  } else {
+    return isCUDA && printWarpOp(op);
+  }
+  return true;
+}
+
+bool Printer::printWarpOp(Operation *op) {
+  if (isa<NVVM::SyncWarpOp>(op)) {
     line("__syncwarp({0});",
          spellAs(op->getOperand(0), "", /*isSigned=*/false).text);
   } else if (auto shuffle = dyn_cast<gpu::ShuffleOp>(op)) {

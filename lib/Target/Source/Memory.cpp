@@ -216,7 +216,8 @@ void Printer::printGlobal(memref::GetGlobalOp op) {
     size_t column = kColumns;
     for (Attribute element : elements.getValues<Attribute>()) {
       std::string item = " " + spellConstant(element).text + ",";
-      if ((column += item.size()) > kColumns) {
+      column += item.size();
+      if (column > kColumns) {
         file.constants += "\n   ";
         column = item.size();
       }

@@ -153,6 +153,7 @@ private:
   /// A variable with the vector, which may have had none.
   std::string getArray(mlir::Value vector);
   bool printThreadOp(mlir::Operation *op);
+  bool printWarpOp(mlir::Operation *op);
   void printAtomic(mlir::memref::AtomicRMWOp op);
   void printInstruction(tam::InstructionOp op);
 
