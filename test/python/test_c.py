@@ -141,6 +141,42 @@ RAISED = {
           free(old); free(sums); }""",
         "reduce add",
     ),
+    "moving pointers": (
+        """void f(float *a, float *b, int *c) { int k = 0;
+          for (int i = 0; i < N; i++, b += N) { float s = 0; EACH(j) { s += b[j]; c[k++] = j; }
+                                                *a++ = s; } }""",
+        "j = 45 reduce add",
+    ),
+    "a remainder loop": (
+        """int f(float a[N]) { int i = 0;
+          for (; i + 2 <= N - 4; i += 2) { a[i] = 1; a[i + 1] = 2; }
+          while (i < N) { a[i] = 3; i++; } return i; }""",
+        "i = 5 concat",
+    ),
+    "rows by a cast": (
+        "void f(float *a) { float (*m)[N] = (float (*)[N])a; EACH(i) EACH(j) m[j][i] += i; }",
+        "tensor<2025xf32>",
+    ),
+    "helpers": (
+        """static float clamp(float x) { float top = 0.5f; if (x > top) return top; return x; }
+        static float dot(float *x, float *y) { float s = 0; EACH(i) s += x[i] * y[i]; return s; }
+        void f(float a[N][N], float x[N], float y[N]) { EACH(i) y[i] += clamp(dot(a[i], x)); }""",
+        "reduce add",
+    ),
+    "a scalar set through a pointer": (
+        """static void swap(int *x, int *y) { int t = *x; *x = *y; *y = t; }
+        void f(int a[N]) { int from = 1, to = 2; swap(&from, &to); EACH(i) a[i] += from; }""",
+        "c2_i32",
+    ),
+    "differences": (
+        "void f(float a[N]) { float last = 0; EACH(i) { float t = a[i]; a[i] -= last; last = t; }}",
+        "concat",
+    ),
+    "any and all": (
+        """int f(float a[N]) { bool any = false, all = true;
+          EACH(i) { any = any || a[i] > 0.9f; all &= a[i] < 0.9f; } return 2 * any + all; }""",
+        "reduce and",
+    ),
     "forces": (
         """void f(double x[N], double force[N]) { EACH(i) for (int j = i + 1; j < N; j++) {
           double pull = tanh(x[j] - x[i]); force[i] += pull; force[j] -= pull; } }""",
@@ -160,11 +196,11 @@ REFUSED = [
     ("for (int i = 1; i < N; i *= 2) a[i] = 0;", "does not count"),
     ("for (unsigned i = N; i >= 0; i--) a[i] = 0;", "may overflow"),
     ("EACH(i) { a[i] = 0; i += p[i]; }", "a change of the counter 'i'"),
-    ("int i = 0; while (a[i] > 0) a[i++] = 0;", "a 'while' loop"),
+    ("int i = 0; while (a[i] > 0) a[i++] = 0;", "does not count"),
     ("EACH(i) { if (a[i] > 0) break; a[i] = 0; }", "'break'"),
     ("EACH(i) { if (a[i] > 0) return; a[i] = 0; }", "'return' before"),
-    ("EACH(i) a[i] = rand();", "'rand', whose effects are not known"),
-    ("EACH(i) *a++ = b[i];", "this pointer"),
+    ("EACH(i) a[i] = rand();", "'rand', which is not known"),
+    ("EACH(i) { *a = b[i]; a += p[i]; }", "the pointer 'a'"),
     ("EACH(i) a[i] = b[i - 1];", "index -1 is outside the array"),
     ("EACH(i) a[i] = *(volatile float *)b;", "cannot raise"),
     ("struct { float x; } s; EACH(i) a[i] = s.x;", "type 'struct"),

@@ -93,7 +93,16 @@ class Writer:
         )
         fill = f"for (int n = 0; n < {SIZE}; n++) y[n] = data[n] * {name};"
         start = self.choose(["", "", "", "", "s = 0;", "unsigned t = 1;", fill])
-        return f"for ({header}) {{\n{start}{self.block([*counters, name])}}}"
+        body = start + self.block([*counters, name])
+        if self.draw.random() < 0.15:
+            body += f"flat[at{name}{self.choose(['++', '++', '--', ''])}] += {self.value([name])};"
+        if self.draw.random() < 0.15:
+            first, condition, step = header.split(";")
+            end = f"t += {name} + at{name};"
+            return (
+                f"{{ int at{name} = 99; {first}; while ({condition}) {{ {body} {step}; }} {end} }}"
+            )
+        return f"{{ int at{name} = 99; for ({header}) {{\n{body}}} }}"
 
     def block(self, counters):
         statements = []

@@ -130,7 +130,7 @@ bool Translator::lowerBlockCall(const clang::CallExpr &call) {
     Place place = locatePointee(address);
     for (const Expr *&index : place.indices)
       index = keep(index, "offset");
-    if (place.indices.empty())
+    if (place.indices.empty() || !place.rows.empty())
       refuse(loc, "this block, which is not part of an array",
              "assign it instead");
     return place;

@@ -31,6 +31,8 @@ endif()
 target_sources(MDHCCImport PRIVATE
   Blocks.cpp
   Expressions.cpp
+  Functions.cpp
+  Induction.cpp
   Loops.cpp
   Parser.cpp
   Places.cpp

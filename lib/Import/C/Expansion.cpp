@@ -89,10 +89,10 @@ void c::expandLocals(Nest &nest) {
 // Running totals
 //===----------------------------------------------------------------------===//
 
-static bool isRunningTotal(Nest &nest, const Statement &update) {
+/// Whether it alone sets a scalar in its loop, which others there read.
+static bool isSharedState(Nest &nest, const Statement &update) {
   const Variable *total = &update.getVariable();
-  if (!total->shape.empty() || update.loops.size() <= total->scope.size() ||
-      !update.reads(total) || !matchUpdate(nest, update))
+  if (!total->shape.empty() || update.loops.size() <= total->scope.size())
     return false;
   const Loop *loop = update.loops.back();
   if (!loop->first || !loop->last || countSharing(nest, 1, loop) > 0 ||
@@ -107,7 +107,7 @@ static bool isRunningTotal(Nest &nest, const Statement &update) {
   return isRead;
 }
 
-static void expandRunningTotal(Nest &nest, const Statement &update) {
+static void keepHistory(Nest &nest, const Statement &update) {
   const Loop &loop = *update.loops.back();
   const Expr *total = update.target;
   Loops outer(ArrayRef(update.loops).drop_back());
@@ -149,9 +149,25 @@ static void expandRunningTotal(Nest &nest, const Statement &update) {
 
 void c::expandRunningTotals(Nest &nest) {
   for (size_t index = 0; index < nest.statements.size(); ++index)
-    if (isRunningTotal(nest, nest.statements[index]))
-      expandRunningTotal(nest, nest.statements[index]);
+    if (const Statement &update = nest.statements[index];
+        isSharedState(nest, update) && update.reads(&update.getVariable()) &&
+        matchUpdate(nest, update))
+      keepHistory(nest, update);
   eraseDeadStatements(nest);
+}
+
+bool c::expandDelays(Nest &nest) {
+  bool isChanged = false;
+  for (size_t index = 0; index < nest.statements.size(); ++index) {
+    const Statement &update = nest.statements[index];
+    if (!isSharedState(nest, update) || update.reads(&update.getVariable()))
+      continue;
+    keepHistory(nest, update);
+    isChanged = true;
+  }
+  eraseDeadStatements(nest);
+  expandLocals(nest);
+  return isChanged;
 }
 
 //===----------------------------------------------------------------------===//

@@ -92,6 +92,8 @@ const Expr *Translator::evaluateUnary(const clang::UnaryOperator &expr) {
   if (expr.getOpcode() == clang::UO_Deref)
     return access(locate(&expr), loc);
   const Expr *operand = evaluate(expr.getSubExpr());
+  if (hoisted.contains(&expr))
+    return operand;
   switch (expr.getOpcode()) {
   case clang::UO_Plus:
   case clang::UO_Extension:
@@ -121,9 +123,9 @@ const Expr *Translator::evaluateMath(const clang::CallExpr &call) {
     name.consume_back("f");
   if (!callee->getBuiltinID() || (findMathOp(name).empty() && name != "isnan"))
     return refuse(call.getExprLoc(),
-                  "a call of '" + callee->getName() +
-                      "', whose effects are not known",
-                  "define it in this file, or use a function of <math.h>");
+                  "a call of '" + callee->getName() + "', which is not known",
+                  "define it in this file; docs/porting-c.md lists the "
+                  "functions of <math.h>");
   mlir::Location loc = locate(call.getExprLoc());
   SmallVector<const Expr *> arguments;
   for (const clang::Expr *argument : call.arguments())
@@ -153,16 +155,12 @@ const Expr *Translator::evaluate(const clang::Expr *expr) {
 
   if (const auto *conversion = dyn_cast<clang::CastExpr>(expr))
     return convert(evaluate(conversion->getSubExpr()), type);
-  if (const clang::VarDecl *named = getNamed(expr)) {
+  if (getNamed(expr)) {
     const Binding &binding = lookUp(*cast<clang::DeclRefExpr>(expr));
     if (binding.value)
       return convert(binding.value, type);
     if (binding.index)
       return nest.makeIndex(binding.index, type, loc);
-    if (binding.isSpent)
-      return refuse(
-          loc, "a use of the counter '" + named->getName() + "' after its loop",
-          "use the loop's bound instead");
   }
   if (isa<clang::DeclRefExpr, clang::ArraySubscriptExpr, clang::MemberExpr>(
           expr))
@@ -224,7 +222,9 @@ bool Translator::hasAffineTest(const clang::Expr *condition) {
     if (isa<clang::DeclRefExpr>(part))
       if (const clang::VarDecl *named = getNamed(cast<clang::Expr>(part))) {
         auto found = bindings.find(named->getCanonicalDecl());
-        isAffine &= found != bindings.end() && found->second.index;
+        isAffine &= found != bindings.end() &&
+                    (found->second.index ||
+                     (found->second.value && found->second.value->index));
       }
   });
   return isAffine;
@@ -270,6 +270,8 @@ const Expr *Translator::branchOnIndices(const Expr *test, Arm onTrue,
 
 const Expr *Translator::branch(const clang::Expr *condition, Arm onTrue,
                                Arm onFalse, bool isStatement) {
+  llvm::SaveAndRestore restoreSpeculative(isSpeculative,
+                                          isSpeculative || !isStatement);
   condition = condition->IgnoreParens();
   const auto *binary = dyn_cast<clang::BinaryOperator>(condition);
   if (binary && binary->isLogicalOp() && hasAffineTest(condition)) {

@@ -1,4 +1,4 @@
-//===- Loops.cpp - The bounds of a for loop -------------------------------===//
+//===- Loops.cpp - The bounds of a loop -----------------------------------===//
 
 #include "Translator.h"
 
@@ -79,6 +79,7 @@ bool Translator::addBounds(const clang::Expr *condition, Loop &loop) {
   const auto *both = dyn_cast<clang::BinaryOperator>(condition->IgnoreParens());
   if (both && both->getOpcode() == clang::BO_LAnd)
     return addBounds(both->getLHS(), loop) && addBounds(both->getRHS(), loop);
+  llvm::SaveAndRestore restoreSpeculative(isSpeculative, true);
   const Expr *test = convert(evaluate(condition), kBool);
   if (test->kind != Expr::Operation || !isComparison(test->operation) ||
       test->is("=="))
@@ -114,29 +115,103 @@ bool Translator::addBounds(const clang::Expr *condition, Loop &loop) {
   return true;
 }
 
-void Translator::lowerFor(const clang::ForStmt &statement) {
-  mlir::Location loc = locate(statement.getForLoc());
-  const clang::VarDecl *counter = nullptr;
-  if (statement.getInit())
-    lower(statement.getInit());
+/// The dimension's first value for which the loop does not run.
+const Expr *Translator::findEnd(const Loop &loop, size_t numStarts) {
+  AffineExpr dim = getAffineDimExpr(loops.size(), context);
+  auto make = [&](AffineExpr index) {
+    return nest.makeIndex(simplify(index), kIndex, loop.loc);
+  };
+  auto pick = [&](const Expr *left, const Expr *right, bool wantsLeast) {
+    if (!left)
+      return right;
+    if (left->index && right->index &&
+        mdh::implies(domain, {right->index - left->index}))
+      return wantsLeast ? left : right;
+    if (left->index && right->index &&
+        mdh::implies(domain, {left->index - right->index}))
+      return wantsLeast ? right : left;
+    return nest.makeSelect(
+        nest.makeOperation(wantsLeast ? "<" : ">", {left, right}, loop.loc),
+        left, right);
+  };
+  const Expr *first = nullptr, *end = nullptr;
+  for (mdh::Constraint bound : ArrayRef(loop.bounds).take_front(numStarts))
+    first = pick(first, make(dim - bound.expr), /*wantsLeast=*/false);
+  for (mdh::Constraint bound : ArrayRef(loop.bounds).drop_front(numStarts)) {
+    int64_t slope = findSlope(bound.expr, loops.size()).value_or(0);
+    AffineExpr rest = bound.expr.replace(dim, dim * 0);
+    const Expr *limit =
+        slope < 0
+            ? make(rest.floorDiv(-slope) + 1)
+            : nest.makeSelect(nest.makeOperation(
+                                  "<", {make(rest), make(dim * 0)}, loop.loc),
+                              first, make(dim * 0 + kIndex.getRange().max));
+    end = pick(end, limit, /*wantsLeast=*/true);
+  }
+  return pick(first, end, /*wantsLeast=*/false);
+}
+
+void Translator::lowerLoop(const clang::Stmt &statement) {
+  if (const auto *loop = dyn_cast<clang::ForStmt>(&statement)) {
+    LoopParts parts{loop, loop->getInit(), loop->getCond(), {loop->getBody()}};
+    for (const clang::Expr *rest = loop->getInc(); rest;) {
+      const auto *comma = dyn_cast<clang::BinaryOperator>(rest->IgnoreParens());
+      bool hasMore = comma && comma->isCommaOp();
+      parts.increments.insert(parts.increments.begin(),
+                              hasMore ? comma->getRHS() : rest);
+      rest = hasMore ? comma->getLHS() : nullptr;
+    }
+    return lowerCounted(parts);
+  }
+  const auto &loop = cast<clang::WhileStmt>(statement);
+  LoopParts parts{&loop, nullptr, loop.getCond()};
+  if (const auto *block = dyn_cast<clang::CompoundStmt>(loop.getBody());
+      block && !hasContinue(block))
+    parts.body.assign(block->body_begin(), block->body_end());
+  while (!parts.body.empty() && getAssigned(parts.body.back()) &&
+         llvm::none_of(parts.increments, [&](const clang::Expr *each) {
+           return countMentions(parts.condition, getAssigned(each));
+         }))
+    parts.increments.insert(parts.increments.begin(),
+                            cast<clang::Expr>(parts.body.pop_back_val()));
+  lowerCounted(parts);
+}
+
+void Translator::lowerCounted(LoopParts parts) {
+  mlir::Location loc = locate(parts.whole->getBeginLoc());
+  if (parts.init)
+    lower(parts.init);
   // The start is looked at again, for the bounds that it may choose between.
   const Expr *start = nullptr;
   std::map<const clang::VarDecl *, Binding> before = bindings;
-  forgetAssigned(&statement);
-  std::optional<int64_t> step =
-      statement.getInc() ? findStep(statement.getInc(), counter) : std::nullopt;
-  if (!step || !counter || !statement.getCond() ||
-      !counter->hasLocalStorage() || !bindings[counter].variable ||
-      !counter->getType()->isIntegerType() || loops.size() == kMaxLoopDepth)
+  for (const clang::Stmt *part : parts.whole->children())
+    if (part != parts.init)
+      forgetAssigned(part);
+  auto *counting =
+      llvm::find_if(parts.increments, [&](const clang::Expr *each) {
+        return countMentions(parts.condition,
+                             getAssigned(each->IgnoreParens()));
+      });
+  const clang::VarDecl *counter = nullptr;
+  std::optional<int64_t> step;
+  if (counting != parts.increments.end())
+    step = findStep(*counting, counter);
+  if (!step || !counter || !counter->hasLocalStorage() ||
+      !bindings[counter].variable || exposed.contains(counter) ||
+      !counter->getType()->isIntegerType() || loops.size() == kMaxLoopDepth ||
+      llvm::any_of(parts.increments, [&](const clang::Expr *each) {
+        return each != *counting && countMentions(each, counter);
+      }))
     return (void)refuse(loc, "this loop, which does not count",
-                        "give it a condition and one local integer that moves "
-                        "by a constant, and nest at most 12");
+                        "end each iteration by moving one local integer of its "
+                        "condition by a constant, and nest at most 12");
+  parts.increments.erase(counting);
   Number type = getNumber(counter->getType(), counter->getLocation());
   if (const Binding &known = before[counter]; known.index)
     start = nest.makeIndex(known.index, type, loc);
   else if (!nest.statements.empty() && !predicate &&
            nest.statements.back().target->variable == known.variable &&
-           statement.getInit())
+           parts.init)
     start = nest.statements.back().value;
 
   // The loop has the better claim to the name.
@@ -151,23 +226,22 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
   SmallVector<AffineExpr> starts;
   if (!start || !addExtremes(start, /*wantsLeast=*/*step < 0, starts) ||
       (starts.size() > 1 && std::abs(*step) > 1)) {
-    const auto *init =
-        llvm::dyn_cast_if_present<clang::Expr>(statement.getInit());
+    const auto *init = llvm::dyn_cast_if_present<clang::Expr>(parts.init);
     return refuseBound(init                 ? init
                        : counter->hasInit() ? counter->getInit()
-                                            : statement.getCond(),
+                                            : parts.condition,
                        loop);
   }
-  AffineExpr value = dim * *step;
+  AffineExpr origin = getAffineConstantExpr(0, context);
   if (std::abs(*step) > 1)
-    value = value + std::exchange(starts[0], getAffineConstantExpr(0, context));
+    std::swap(origin, starts[0]);
+  AffineExpr value = dim * *step + origin;
   for (AffineExpr first : starts)
     loop.bounds.push_back({dim - first * (loop.falls ? -1 : 1)});
   if (starts.size() == 1)
     loop.first = starts[0] * (loop.falls ? -1 : 1);
 
-  llvm::SaveAndRestore restoreDomain(domain);
-  llvm::SaveAndRestore restoreLoops(loops);
+  Constraints outer = domain;
   loops.push_back(&loop);
   bindings[counter].index = value;
   // The condition is read for values of the counter's type, with room to add to
@@ -179,9 +253,9 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
   AffineExpr room = (limit - value) * (*step > 0 ? 1 : -1);
   llvm::append_range(domain, loop.bounds);
   domain.push_back({room});
-  if (mdh::isEmpty(domain) || !addBounds(statement.getCond(), loop))
-    return refuseBound(statement.getCond(), loop);
-  domain = restoreDomain.get();
+  if (mdh::isEmpty(domain) || !addBounds(parts.condition, loop))
+    return refuseBound(parts.condition, loop);
+  domain = outer;
   llvm::append_range(domain, loop.bounds);
   if (!mdh::implies(domain, {room.replace(dim, dim + 1)}))
     return (void)refuse(
@@ -190,22 +264,53 @@ void Translator::lowerFor(const clang::ForStmt &statement) {
             "', whose counter may overflow before it ends",
         "use a wider or a signed type, or correct the condition");
 
+  SmallVector<Induction> inductions;
   if (!mdh::isEmpty(domain)) {
     loop.range = findExactRange(domain, dim);
-    AffineExpr last =
-        simplifyAffineExpr(loop.bounds.back().expr + dim, loops.size(), 0);
+    AffineExpr last = simplify(loop.bounds.back().expr + dim);
     if (loop.bounds.size() == starts.size() + 1 &&
         !last.isFunctionOfDim(loops.size() - 1))
       loop.last = last;
-    forEachStatement(statement.getBody(), [&](const clang::Stmt *part) {
-      if (getAssigned(part) == counter)
-        refuse(part->getBeginLoc(),
-               "a change of the counter '" + counter->getName() +
-                   "' inside its loop",
-               "change it only in the loop's header");
-    });
-    lowerAll(statement.getBody(), /*endsLoop=*/true);
+    if (loop.first)
+      inductions = findInductions(parts, before, dim - loop.first);
+    lowerIteration(parts, *counter, inductions);
   }
+  domain = outer;
+  loops.pop_back();
   names.release(loop.name);
-  forgetAssigned(&statement);
+  for (const clang::Stmt *part : parts.whole->children())
+    if (part != parts.init)
+      forgetAssigned(part);
+
+  const Expr *end = findEnd(loop, starts.size());
+  auto make = [&](AffineExpr index) {
+    return nest.makeIndex(index, kIndex, loc);
+  };
+  bind(*counter, combine("+", combine("*", end, make(dim * 0 + *step), loc),
+                         make(origin), loc));
+  for (const Induction &induction :
+       end->index ? inductions : SmallVector<Induction>())
+    bindInduction(induction, end->index - loop.first);
+}
+
+void Translator::lowerIteration(const LoopParts &parts,
+                                const clang::VarDecl &counter,
+                                ArrayRef<Induction> inductions) {
+  for (const clang::Stmt *statement : parts.body)
+    forEachStatement(statement, [&](const clang::Stmt *part) {
+      if (getAssigned(part) == &counter)
+        refuse(part->getBeginLoc(),
+               "a change of the counter '" + counter.getName() +
+                   "' inside its loop",
+               "change it only at the end of an iteration");
+    });
+  AffineExpr dim = getAffineDimExpr(loops.size() - 1, context),
+             first = loops.back()->first;
+  for (const Induction &induction : inductions)
+    bindInduction(induction, dim - first);
+  lowerAll(parts.body, /*endsLoop=*/true);
+  for (const clang::Expr *increment : parts.increments)
+    lowerEffect(increment);
+  for (const Induction &induction : inductions)
+    verifyInduction(induction, dim - first + 1);
 }

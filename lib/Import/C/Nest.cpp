@@ -70,6 +70,18 @@ bool c::areEqual(const Expr *left, const Expr *right) {
          llvm::equal(left->operands, right->operands, areEqual);
 }
 
+bool c::mayFail(const Expr *expr) {
+  return anyPart(expr, [](const Expr *part) {
+    if (part->kind == Expr::Read)
+      return !part->isAffineRead();
+    if (part->type.isFloat() || !(part->is("/") || part->is("%")))
+      return false;
+    auto divisor =
+        dyn_cast_if_present<AffineConstantExpr>(part->operands[1]->index);
+    return !divisor || divisor.getValue() <= 0;
+  });
+}
+
 bool c::isComparison(StringRef operation) {
   return llvm::is_contained({"<", "<=", "==", "!=", ">=", ">"}, operation);
 }
@@ -173,6 +185,16 @@ const Expr *Nest::makeCast(const Expr *operand, Number type) {
       operand->type.isFloat() == type.isFloat() &&
       operand->type.bits >= type.bits)
     return operand->operands[0];
+  auto isTruth = [](const Expr *expr) {
+    return expr->kind == Expr::Cast && expr->operands[0]->type == kBool;
+  };
+  if (type == kBool &&
+      (operand->is("&") || operand->is("|") || operand->is("^")) &&
+      llvm::all_of(operand->operands, isTruth))
+    return makeOperation(
+        operand->operation,
+        {operand->operands[0]->operands[0], operand->operands[1]->operands[0]},
+        operand->loc);
   if (type == kBool)
     return makeOperation("!=", {operand, makeZero(operand->type, operand->loc)},
                          operand->loc);

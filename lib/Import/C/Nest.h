@@ -148,6 +148,8 @@ private:
 void walk(const Expr *expr, llvm::function_ref<void(const Expr *)> visit);
 bool anyPart(const Expr *expr, llvm::function_ref<bool(const Expr *)> test);
 bool areEqual(const Expr *left, const Expr *right);
+/// Whether to evaluate it where C does not could be a run-time error.
+bool mayFail(const Expr *expr);
 bool isComparison(llvm::StringRef operation);
 unsigned countCommonLoops(const Loops &left, const Loops &right);
 bool impliesAll(const Constraints &set, const Constraints &claims);

@@ -98,11 +98,13 @@ chooseFunction(clang::ASTUnit &unit, StringRef name, mlir::Location file) {
         looping.insert(function);
     });
   }
-  for (const clang::FunctionDecl *function : all)
-    if (name.empty() ? all.size() == 1 || (looping.contains(function) &&
-                                           !called.contains(function))
+  for (const clang::FunctionDecl *function : all) {
+    bool isCandidate = !function->isMain() && !called.contains(function) &&
+                       (looping.empty() || looping.contains(function));
+    if (name.empty() ? all.size() == 1 || isCandidate
                      : function->getName() == name)
       chosen.push_back(function);
+  }
   if (chosen.size() == 1)
     return chosen.front();
   mlir::InFlightDiagnostic error = mlir::emitError(file);

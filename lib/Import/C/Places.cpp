@@ -42,6 +42,21 @@ Number Translator::getNumber(clang::QualType type,
   return {};
 }
 
+/// Gives 0 where the type leaves it open.
+int64_t Translator::getExtent(const clang::ArrayType &array, mlir::Location loc,
+                              StringRef name) {
+  if (const auto *fixed = dyn_cast<clang::ConstantArrayType>(&array))
+    return fixed->getLimitedSize();
+  const auto *sized = dyn_cast<clang::VariableArrayType>(&array);
+  if (!sized)
+    return 0;
+  const Expr *size = evaluate(sized->getSizeExpr());
+  if (size->index && isa<mlir::AffineConstantExpr>(size->index))
+    return cast<mlir::AffineConstantExpr>(size->index).getValue();
+  refuseBound(sized->getSizeExpr(), {name.str(), loc});
+  return 1;
+}
+
 Variable &Translator::declare(const clang::VarDecl &declared,
                               clang::QualType type, Variable::Storage storage) {
   Variable variable{names.take(declared.getName()),
@@ -55,18 +70,8 @@ Variable &Translator::declare(const clang::VarDecl &declared,
   }
   double elements = 1;
   while (const clang::ArrayType *array = ast.getAsArrayType(type)) {
-    int64_t extent = 0;
-    if (const auto *fixed = dyn_cast<clang::ConstantArrayType>(array)) {
-      extent = fixed->getLimitedSize();
-    } else if (const auto *sized = dyn_cast<clang::VariableArrayType>(array)) {
-      const Expr *size = evaluate(sized->getSizeExpr());
-      if (size->index && isa<mlir::AffineConstantExpr>(size->index))
-        extent = cast<mlir::AffineConstantExpr>(size->index).getValue();
-      else
-        refuseBound(sized->getSizeExpr(), {variable.name, variable.loc});
-    } else {
-      variable.isOpen = true;
-    }
+    int64_t extent = getExtent(*array, variable.loc, variable.name);
+    variable.isOpen |= isa<clang::IncompleteArrayType>(array);
     elements *= std::max<int64_t>(extent, 1);
     if (!variable.isOpen && (extent <= 0 || elements > 0x1p46))
       refuse(variable.loc, "the array '" + declared.getName() + "'",
@@ -143,6 +148,13 @@ Translator::Place Translator::advance(Place place, const Expr *distance,
            "use the variable itself");
   if (hasFailed)
     return {};
+  if (!place.rows.empty())
+    distance =
+        combine("*", convert(distance, kIndex),
+                nest.makeIndex(getAffineConstantExpr(
+                                   llvm::product_of(place.rows), context),
+                               kIndex, loc),
+                loc);
   const Expr *&index = place.indices.back();
   // An element of a narrow type says more of its range than one of 64 bits.
   index = index->index && index->index == 0 && !distance->index
@@ -159,7 +171,21 @@ Translator::Place Translator::locatePointee(const clang::Expr *pointer) {
     const clang::Expr *operand = conversion->getSubExpr();
     if (conversion->getCastKind() == clang::CK_ArrayToPointerDecay) {
       Place place = locate(operand);
-      place.indices.push_back(nest.makeZero(kIndex, loc));
+      if (place.rows.empty())
+        place.indices.push_back(nest.makeZero(kIndex, loc));
+      else
+        place.rows.erase(place.rows.begin());
+      return place;
+    }
+    if (clang::QualType row = pointer->getType()->getPointeeType();
+        conversion->getCastKind() == clang::CK_BitCast && row->isArrayType() &&
+        ast.hasSameUnqualifiedType(ast.getBaseElementType(row),
+                                   operand->getType()->getPointeeType())) {
+      Place place = locatePointee(operand);
+      while (const clang::ArrayType *array = ast.getAsArrayType(row)) {
+        place.rows.push_back(getExtent(*array, loc, "this row"));
+        row = array->getElementType();
+      }
       return place;
     }
     if (conversion->getCastKind() == clang::CK_LValueToRValue ||
@@ -168,13 +194,15 @@ Translator::Place Translator::locatePointee(const clang::Expr *pointer) {
          ast.typesAreCompatible(operand->getType(), pointer->getType()))) {
       return locatePointee(operand);
     }
+  } else if (hoisted.contains(pointer)) {
+    return locatePointee(cast<clang::UnaryOperator>(pointer)->getSubExpr());
   } else if (getNamed(pointer)) {
     Binding &binding = lookUp(*cast<clang::DeclRefExpr>(pointer));
     if (!binding.pointee.variable)
       refuse(loc,
              "the pointer '" + getNamed(pointer)->getName() +
-                 "', which is not set here, or moves from one iteration to the "
-                 "next",
+                 "', which is not set here, or does not move by a constant "
+                 "in each iteration",
              "index an array with the loops' counters instead");
     return binding.pointee;
   } else if (const auto *unary = dyn_cast<clang::UnaryOperator>(pointer);
@@ -227,7 +255,7 @@ static std::optional<int64_t> findLargest(const Expr *index) {
 }
 
 const Expr *Translator::access(const Place &place, mlir::Location loc) {
-  if (hasFailed || !place.variable ||
+  if (hasFailed || !place.variable || !place.rows.empty() ||
       place.indices.size() != place.variable->shape.size())
     return refuse(loc, "this, which is not an element of an array",
                   "give one index for each of its dimensions");

@@ -295,7 +295,7 @@ FailureOr<std::vector<Step>> c::plan(Nest &nest) {
   expandLocals(nest);
   Schedule best = planAll(nest);
   // These cost memory or ops, and so must remove a sequential loop to pay.
-  for (auto rewrite : {expandScratchArrays, splitAtPivots}) {
+  for (auto rewrite : {expandScratchArrays, expandDelays, splitAtPivots}) {
     if (!best.hasLoops() && best.serials.empty())
       break;
     // A schedule points into the statements, which a move leaves in place.

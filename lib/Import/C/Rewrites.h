@@ -15,6 +15,9 @@ void eraseDeadStatements(Nest &nest);
 
 /// Keeps each value of a running total that others read, which makes it a scan.
 void expandRunningTotals(Nest &nest);
+/// The same for scalars that hand a value on to the next iteration. Says
+/// whether there were any.
+bool expandDelays(Nest &nest);
 /// Gives each local a copy for each iteration of its scope.
 void expandLocals(Nest &nest);
 /// The same for arrays that each iteration of a loop fills before it reads

@@ -1,8 +1,7 @@
-//===- Statements.cpp - Declarations, assignments, branches and calls -----===//
+//===- Statements.cpp - Declarations, assignments and branches ------------===//
 
 #include "Translator.h"
 
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mdhc;
@@ -26,11 +25,19 @@ const clang::VarDecl *c::getAssigned(const clang::Stmt *statement) {
              : nullptr;
 }
 
-static bool mentions(const clang::Stmt *root, const clang::VarDecl *variable) {
-  bool isFound = false;
+int c::countMentions(const clang::Stmt *root, const clang::VarDecl *variable) {
+  int count = 0;
   forEachStatement(root, [&](const clang::Stmt *part) {
     const auto *name = dyn_cast<clang::DeclRefExpr>(part);
-    isFound |= name && name->getDecl() == variable;
+    count += name && name->getDecl() == variable;
+  });
+  return count;
+}
+
+bool c::hasContinue(const clang::Stmt *root) {
+  bool isFound = false;
+  forEachStatement(root, [&](const clang::Stmt *part) {
+    isFound |= isa<clang::ContinueStmt>(part);
   });
   return isFound;
 }
@@ -41,27 +48,23 @@ static bool overwrites(const clang::Stmt *statement,
   if (!statement)
     return false;
   if (const auto *choice = dyn_cast<clang::IfStmt>(statement))
-    return !mentions(choice->getCond(), variable) &&
+    return !countMentions(choice->getCond(), variable) &&
            overwrites(choice->getThen(), variable) &&
            overwrites(choice->getElse(), variable);
   if (const auto *block = dyn_cast<clang::CompoundStmt>(statement))
     for (const clang::Stmt *part : block->body())
-      if (mentions(part, variable))
+      if (countMentions(part, variable))
         return overwrites(part, variable);
   const auto *binary = dyn_cast<clang::BinaryOperator>(statement);
   return binary && binary->getOpcode() == clang::BO_Assign &&
          getAssigned(binary) == variable &&
-         !mentions(binary->getRHS(), variable);
+         !countMentions(binary->getRHS(), variable);
 }
 
 void Translator::forgetAssigned(const clang::Stmt *statement) {
   forEachStatement(statement, [&](const clang::Stmt *part) {
-    const auto *loop = dyn_cast<clang::ForStmt>(part);
-    const clang::VarDecl *variable = getAssigned(
-        loop && loop->getInc() ? loop->getInc()->IgnoreParens() : part);
-    if (auto found = bindings.find(variable); found != bindings.end())
-      found->second = {
-          found->second.variable, {}, {}, found->second.isSpent || loop};
+    if (auto found = bindings.find(getAssigned(part)); found != bindings.end())
+      found->second = {found->second.variable};
   });
 }
 
@@ -104,8 +107,9 @@ void Translator::bind(const clang::VarDecl &declared, const Expr *value) {
   const Expr *target = access({binding.variable}, value->loc);
   value = convert(value, target->type);
   assign(target, value);
-  binding.index = declared.hasLocalStorage() ? value->index : nullptr;
-  binding.isSpent = false;
+  binding.index = declared.hasLocalStorage() && !exposed.contains(&declared)
+                      ? value->index
+                      : nullptr;
 }
 
 const Expr *
@@ -121,6 +125,23 @@ Translator::evaluateAssigned(const clang::BinaryOperator &assignment) {
                     locate(assignment.getExprLoc()));
   }
   return convert(value, getNumber(left->getType(), left->getExprLoc()));
+}
+
+/// A call or an assignment that is all of `expr` runs just where its statement
+/// does.
+const Expr *Translator::evaluateWhole(const clang::Expr *expr) {
+  if (const auto *inner =
+          dyn_cast<clang::BinaryOperator>(expr->IgnoreParenImpCasts());
+      inner && inner->isAssignmentOp()) {
+    const Expr *value = keep(evaluateAssigned(*inner), "assigned");
+    store(inner->getLHS(), value);
+    return convert(value, getNumber(expr->getType(), expr->getExprLoc()));
+  }
+  const auto *call = dyn_cast<clang::CallExpr>(expr->IgnoreParenImpCasts());
+  if (!call || !call->getDirectCallee() || !call->getDirectCallee()->hasBody())
+    return evaluate(expr);
+  const Expr *value = lowerCall(*call, /*isStatement=*/true);
+  return convert(value, getNumber(expr->getType(), expr->getExprLoc()));
 }
 
 void Translator::store(const clang::Expr *lvalue, const Expr *value) {
@@ -143,20 +164,67 @@ void Translator::bindPointer(const clang::VarDecl &declared,
   bindings[&declared] = {.pointee = place};
 }
 
+/// Those that run whenever `root` does, and that it holds as operands.
+static void addIncrements(const clang::Stmt *root,
+                          SmallVector<const clang::UnaryOperator *> &found) {
+  const auto *binary = dyn_cast<clang::BinaryOperator>(root);
+  if (isa<clang::AbstractConditionalOperator, clang::UnaryExprOrTypeTraitExpr>(
+          root) ||
+      (binary && (binary->isLogicalOp() || binary->isCommaOp())))
+    return;
+  for (const clang::Stmt *child : root->children()) {
+    if (!llvm::isa_and_present<clang::Expr>(child))
+      continue;
+    if (isa<clang::UnaryOperator>(child) && getAssigned(child))
+      found.push_back(cast<clang::UnaryOperator>(child));
+    addIncrements(child, found);
+  }
+}
+
 void Translator::lowerEffect(const clang::Expr *expr) {
   expr = expr->IgnoreParenCasts();
+  if (const auto *comma = dyn_cast<clang::BinaryOperator>(expr);
+      comma && comma->isCommaOp()) {
+    lowerEffect(comma->getLHS());
+    return lowerEffect(comma->getRHS());
+  }
+  SmallVector<const clang::UnaryOperator *> increments;
+  addIncrements(expr, increments);
+  llvm::erase_if(increments, [&](const clang::UnaryOperator *each) {
+    const clang::VarDecl *variable = getAssigned(each);
+    return !variable->hasLocalStorage() || exposed.contains(variable) ||
+           countMentions(expr, variable) > 1;
+  });
+  hoisted.insert_range(increments);
+  for (const clang::UnaryOperator *each : increments)
+    if (each->isPrefix())
+      lowerChange(each);
+  lowerChange(expr);
+  for (const clang::UnaryOperator *each : increments)
+    if (each->isPostfix())
+      lowerChange(each);
+}
+
+void Translator::lowerChange(const clang::Expr *expr) {
   const auto *binary = dyn_cast<clang::BinaryOperator>(expr);
   const auto *unary = dyn_cast<clang::UnaryOperator>(expr);
-  if (binary && binary->isCommaOp()) {
-    lowerEffect(binary->getLHS());
-    lowerEffect(binary->getRHS());
-  } else if (const clang::VarDecl *named = getAssigned(expr);
-             named && named->getType()->isPointerType()) {
+  if (const clang::VarDecl *named = getAssigned(expr);
+      named && named->getType()->isPointerType()) {
     if (binary && !binary->isCompoundAssignmentOp())
-      bindPointer(*named, binary->getRHS());
-    else
-      refuse(expr->getExprLoc(), "a pointer that moves",
-             "index an array with the loops' counters instead");
+      return bindPointer(*named, binary->getRHS());
+    mlir::Location loc = locate(expr->getExprLoc());
+    const Expr *distance =
+        binary ? convert(evaluate(binary->getRHS()), kIndex)
+               : nest.makeIndex(getAffineConstantExpr(1, context), kIndex, loc);
+    if (binary ? binary->getOpcode() == clang::BO_SubAssign
+               : unary->isDecrementOp())
+      distance = combine("-", nest.makeZero(kIndex, loc), distance, loc);
+    Place place =
+        advance(locatePointee(binary ? binary->getLHS() : unary->getSubExpr()),
+                distance, loc);
+    for (const Expr *&index : place.indices)
+      index = keep(index, "offset");
+    bindings[named] = {.pointee = place};
   } else if (binary && binary->isAssignmentOp()) {
     store(binary->getLHS(), evaluateAssigned(*binary));
   } else if (unary && unary->isIncrementDecrementOp()) {
@@ -223,7 +291,8 @@ void Translator::lowerIf(const clang::IfStmt &choice,
     auto found = bindings.find(declared);
     Variable *variable =
         found == bindings.end() ? nullptr : found->second.variable;
-    if (variable && variable->isLocalScalar() && overwrites(&choice, declared))
+    if (variable && variable->isLocalScalar() && !exposed.contains(declared) &&
+        overwrites(&choice, declared))
       bind(*declared, nest.makeZero(variable->type, variable->loc));
   }
 
@@ -271,8 +340,8 @@ void Translator::lowerAll(ArrayRef<const clang::Stmt *> statements,
 }
 
 static StringRef nameConstruct(const clang::Stmt *statement) {
-  if (isa<clang::WhileStmt, clang::DoStmt>(statement))
-    return "a 'while' loop";
+  if (isa<clang::DoStmt>(statement))
+    return "a 'do' loop";
   if (isa<clang::BreakStmt>(statement))
     return "'break', which makes a loop's length depend on its body";
   if (isa<clang::ReturnStmt>(statement))
@@ -285,8 +354,8 @@ static StringRef nameConstruct(const clang::Stmt *statement) {
 }
 
 void Translator::lower(const clang::Stmt *statement) {
-  if (const auto *loop = dyn_cast<clang::ForStmt>(statement)) {
-    lowerFor(*loop);
+  if (isa<clang::ForStmt, clang::WhileStmt>(statement)) {
+    lowerLoop(*statement);
   } else if (const auto *expr = dyn_cast<clang::Expr>(statement)) {
     lowerEffect(expr);
   } else if (const auto *group = dyn_cast<clang::DeclStmt>(statement)) {
@@ -301,173 +370,4 @@ void Translator::lower(const clang::Stmt *statement) {
     refuse(statement->getBeginLoc(), nameConstruct(statement),
            "write it with 'for' loops that count, and with 'if'");
   }
-}
-
-//===----------------------------------------------------------------------===//
-// Functions
-//===----------------------------------------------------------------------===//
-
-const Expr *Translator::lowerBody(const clang::FunctionDecl &function) {
-  SmallVector<const clang::Stmt *> statements(
-      cast<clang::CompoundStmt>(function.getBody())->body());
-  const clang::Expr *value = nullptr;
-  if (!statements.empty() && isa<clang::ReturnStmt>(statements.back()))
-    value = cast<clang::ReturnStmt>(statements.pop_back_val())->getRetValue();
-  lowerAll(statements, /*endsLoop=*/false);
-  if (!value && !function.getReturnType()->isVoidType())
-    return refuse(function.getEndLoc(), "a function that ends without a value",
-                  "end it with 'return'");
-  return value ? evaluate(value) : nullptr;
-}
-
-/// A call inside an expression may not be reached, and so must leave no
-/// statements. Its function is one `return`, whose arguments are put in place.
-const Expr *Translator::lowerCall(const clang::CallExpr &call,
-                                  bool isStatement) {
-  constexpr size_t kMaxDepth = 16;
-  const clang::FunctionDecl *callee = call.getDirectCallee();
-  if (callee && !callee->hasBody(callee))
-    return evaluateMath(call);
-  if (!callee || llvm::is_contained(calls, callee) ||
-      calls.size() == kMaxDepth || callee->getNumParams() != call.getNumArgs())
-    return refuse(call.getExprLoc(), "a recursive, indirect or variadic call",
-                  "call functions of this file by name, at most 16 deep");
-  const auto *body = cast<clang::CompoundStmt>(callee->getBody());
-  if (!isStatement &&
-      (body->size() != 1 || !isa<clang::ReturnStmt>(body->body_front())))
-    return refuse(call.getExprLoc(),
-                  "a call of '" + callee->getName() + "' inside an expression",
-                  "assign its value in a statement of its own, or make the "
-                  "function a single 'return'");
-
-  // An argument may call the same function.
-  SmallVector<Binding> given;
-  for (const clang::Expr *argument : call.arguments()) {
-    Binding &binding = given.emplace_back();
-    if (argument->getType()->isPointerType())
-      binding.pointee = locatePointee(argument);
-    else
-      binding.value = evaluate(argument);
-  }
-  for (auto [parameter, binding] : llvm::zip(callee->parameters(), given)) {
-    bindings[parameter] = binding;
-    if (isStatement && binding.value) {
-      declare(*parameter, parameter->getType(), Variable::Local);
-      bind(*parameter, binding.value);
-    }
-    if (isStatement)
-      for (const Expr *&index : bindings[parameter].pointee.indices)
-        index = keep(index, "offset");
-  }
-  llvm::SaveAndRestore restoreCalls(calls);
-  calls.push_back(callee);
-  return lowerBody(*callee);
-}
-
-/// A call or an assignment that is all of `expr` runs just where its statement
-/// does.
-const Expr *Translator::evaluateWhole(const clang::Expr *expr) {
-  if (const auto *inner =
-          dyn_cast<clang::BinaryOperator>(expr->IgnoreParenImpCasts());
-      inner && inner->isAssignmentOp()) {
-    const Expr *value = keep(evaluateAssigned(*inner), "assigned");
-    store(inner->getLHS(), value);
-    return convert(value, getNumber(expr->getType(), expr->getExprLoc()));
-  }
-  const auto *call = dyn_cast<clang::CallExpr>(expr->IgnoreParenImpCasts());
-  if (!call || !call->getDirectCallee() || !call->getDirectCallee()->hasBody())
-    return evaluate(expr);
-  const Expr *value = lowerCall(*call, /*isStatement=*/true);
-  return convert(value, getNumber(expr->getType(), expr->getExprLoc()));
-}
-
-void Translator::describe(const clang::VarDecl &declared, Variable *variable,
-                          StringRef name) {
-  bool isArray = variable && !variable->shape.empty();
-  clang::QualType type = declared.getType().getCanonicalType();
-  Origin::Variable entry{.name = name.str(),
-                         .isGlobal = declared.hasGlobalStorage(),
-                         .isArray = isArray,
-                         .isRestricted = type.isRestrictQualified()};
-  std::string declarator = entry.name;
-  if (isArray && variable->isOpen && !entry.isGlobal)
-    declarator =
-        llvm::formatv(variable->shape.size() > 1 ? "(*{0}{1})" : "*{0}{1}",
-                      entry.isRestricted ? "__restrict " : "", name);
-  for (size_t axis = isArray && variable->isOpen && !entry.isGlobal;
-       isArray && axis < variable->shape.size(); ++axis)
-    declarator += variable->isOpen && axis == 0
-                      ? "[]"
-                      : llvm::formatv("[{0}]", variable->shape[axis]).str();
-  type = ast.getBaseElementType(type->isPointerType() ? type->getPointeeType()
-                                                      : type);
-  entry.declaration = (type.isConstQualified() ? "const " : "") +
-                      spellType(type) + " " + declarator;
-  origin.variables.push_back(entry);
-  described.push_back(variable);
-}
-
-std::string Translator::spellType(clang::QualType type) {
-  type = type.getCanonicalType().getUnqualifiedType();
-  return type->isBooleanType() || type->isEnumeralType()
-             ? spell(getNumber(type, {}))
-             : type.getAsString();
-}
-
-void Translator::bindParameter(const clang::ParmVarDecl &parameter,
-                               const llvm::StringMap<int64_t> &values) {
-  mlir::Location loc = locate(parameter.getLocation());
-  const Expr *value = nullptr;
-  if (auto found = values.find(parameter.getName()); found != values.end()) {
-    Number type = getNumber(parameter.getType(), parameter.getLocation());
-    AffineExpr index = getAffineConstantExpr(found->second, context);
-    if (!parameter.getType()->isIntegerType() || !fits(index, type))
-      refuse(
-          loc, "'" + parameter.getName() + "' as " + Twine(found->second),
-          "--define takes integer parameters, and values that they can hold");
-    describe(parameter, nullptr, names.take(parameter.getName()));
-    origin.variables.back().value = found->second;
-    value = nest.makeIndex(index, type == kBool ? Number() : type, loc);
-  } else {
-    Variable &variable =
-        declare(parameter, parameter.getOriginalType(), Variable::Parameter);
-    describe(parameter, &variable, variable.name);
-    if (!variable.shape.empty()) {
-      bindings[&parameter] = {
-          .pointee = {&variable, {nest.makeZero(kIndex, loc)}}};
-      return;
-    }
-    value = access({&variable}, loc);
-  }
-  // The function may change its own copy.
-  declare(parameter, parameter.getType(), Variable::Local);
-  bind(parameter, value);
-}
-
-mlir::LogicalResult
-Translator::translate(const clang::FunctionDecl &function,
-                      const llvm::StringMap<int64_t> &values,
-                      llvm::SmallVectorImpl<Variable *> &interface) {
-  nest.name = origin.name = function.getName();
-  names.reserve(nest.name);
-  if (function.isVariadic())
-    refuse(function.getLocation(), "a variadic function",
-           "list its parameters");
-  // Locals and loops must not hide a global that turns up after them.
-  for (const clang::Decl *declared : ast.getTranslationUnitDecl()->decls())
-    if (const auto *global = dyn_cast<clang::VarDecl>(declared);
-        global && global->isReferenced() && !global->getType().isConstant(ast))
-      names.reserve(global->getName());
-  calls.push_back(&function);
-  for (const clang::ParmVarDecl *parameter : function.parameters())
-    if (!hasFailed)
-      bindParameter(*parameter, values);
-  origin.returnType = spellType(function.getReturnType());
-  if (const Expr *value = lowerBody(function)) {
-    Variable &result = nest.variables.emplace_back(Variable{
-        names.take("result"), value->loc, Variable::Result, value->type});
-    assign(access({&result}, value->loc), value);
-  }
-  interface = described;
-  return llvm::failure(hasFailed);
 }

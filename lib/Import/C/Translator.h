@@ -41,6 +41,8 @@ private:
   struct Place {
     Variable *variable = nullptr;
     llvm::SmallVector<const Expr *, 4> indices;
+    /// The extents of the rows that a cast makes of the last axis.
+    llvm::SmallVector<int64_t, 2> rows;
   };
   /// What a variable of C stands for, here and now.
   struct Binding {
@@ -48,15 +50,26 @@ private:
     mlir::AffineExpr index;
     /// What a pointer points to.
     Place pointee;
-    /// Whether it has counted a loop, which does not store it.
-    bool isSpent = false;
     /// The argument of a call inside an expression.
     const Expr *value = nullptr;
+  };
+  /// A `for`, or a `while` that ends by moving its counter.
+  struct LoopParts {
+    const clang::Stmt *whole, *init;
+    const clang::Expr *condition;
+    llvm::SmallVector<const clang::Stmt *> body;
+    llvm::SmallVector<const clang::Expr *> increments;
+  };
+  /// An integer or a pointer that grows by the same in each iteration.
+  struct Induction {
+    const clang::VarDecl *variable;
+    Binding start;
+    int64_t growth;
   };
   /// A statement's gives null.
   using Arm = llvm::function_ref<const Expr *()>;
 
-  // Statements.cpp
+  // Functions.cpp
   void bindParameter(const clang::ParmVarDecl &parameter,
                      const llvm::StringMap<int64_t> &values);
   void describe(const clang::VarDecl &declared, Variable *variable,
@@ -64,18 +77,22 @@ private:
   std::string spellType(clang::QualType type);
   /// Gives the function's value, if it has one.
   const Expr *lowerBody(const clang::FunctionDecl &function);
+  const Expr *evaluateFormula(ArrayRef<const clang::Stmt *> statements);
+  const Expr *lowerCall(const clang::CallExpr &call, bool isStatement);
+
+  // Statements.cpp
   const Expr *evaluateWhole(const clang::Expr *expr);
   void store(const clang::Expr *lvalue, const Expr *value);
   void bindPointer(const clang::VarDecl &declared, const clang::Expr *address);
   void lower(const clang::Stmt *statement);
   void lowerAll(llvm::ArrayRef<const clang::Stmt *> statements, bool endsLoop);
   void lowerEffect(const clang::Expr *expr);
+  void lowerChange(const clang::Expr *expr);
   const Expr *evaluateAssigned(const clang::BinaryOperator &assignment);
   void lowerDeclaration(const clang::VarDecl &declared);
   void lowerIf(const clang::IfStmt &choice,
                ArrayRef<const clang::Stmt *> onTrue,
                ArrayRef<const clang::Stmt *> onFalse, bool endsLoop);
-  const Expr *lowerCall(const clang::CallExpr &call, bool isStatement);
   /// Before and after what may run any number of times.
   void forgetAssigned(const clang::Stmt *statement);
   void bind(const clang::VarDecl &declared, const Expr *value);
@@ -95,8 +112,23 @@ private:
               llvm::function_ref<void(const Expr *)> body);
   void copyRow(const Place &to, const Place &from, mlir::Location loc);
 
+  // Induction.cpp
+  std::optional<int64_t> findConstant(const clang::Expr *expr);
+  std::optional<int64_t> guessGrowth(const clang::Stmt *statement,
+                                     const clang::VarDecl *variable);
+  SmallVector<Induction>
+  findInductions(const LoopParts &parts,
+                 const std::map<const clang::VarDecl *, Binding> &before,
+                 AffineExpr iterations);
+  void bindInduction(const Induction &induction, AffineExpr iterations);
+  void verifyInduction(const Induction &induction, AffineExpr iterations);
+
   // Loops.cpp
-  void lowerFor(const clang::ForStmt &loop);
+  void lowerLoop(const clang::Stmt &statement);
+  void lowerCounted(LoopParts parts);
+  void lowerIteration(const LoopParts &parts, const clang::VarDecl &counter,
+                      ArrayRef<Induction> inductions);
+  const Expr *findEnd(const Loop &loop, size_t numStarts);
   std::optional<int64_t> findStep(const clang::Expr *increment,
                                   const clang::VarDecl *&counter);
   bool addExtremes(const Expr *expr, bool wantsLeast,
@@ -121,6 +153,8 @@ private:
 
   // Places.cpp
   Number getNumber(clang::QualType type, clang::SourceLocation place);
+  int64_t getExtent(const clang::ArrayType &array, mlir::Location loc,
+                    llvm::StringRef name);
   Variable &declare(const clang::VarDecl &declared, clang::QualType type,
                     Variable::Storage storage);
   Binding &lookUp(const clang::DeclRefExpr &name);
@@ -154,6 +188,13 @@ private:
   /// The one that each local was declared under.
   llvm::DenseMap<const Variable *, const Expr *> birthPredicates;
   llvm::SmallVector<const clang::FunctionDecl *> calls;
+  /// Variables whose address is taken, and which may thus change unseen.
+  llvm::DenseSet<const clang::VarDecl *> exposed;
+  /// Such as `k++` in `a[k++] = 0`, which have been given statements of their
+  /// own.
+  llvm::DenseSet<const clang::Expr *> hoisted;
+  /// Whether C may not evaluate what is being read where its statement runs.
+  bool isSpeculative = false;
   int64_t numSteps = 0;
   bool hasFailed = false;
 };
@@ -162,6 +203,8 @@ private:
 const clang::VarDecl *getNamed(const clang::Expr *expr);
 /// The variable that `statement` itself changes.
 const clang::VarDecl *getAssigned(const clang::Stmt *statement);
+int countMentions(const clang::Stmt *root, const clang::VarDecl *variable);
+bool hasContinue(const clang::Stmt *root);
 
 } // namespace mdhc::c
 

@@ -130,6 +130,11 @@ std::optional<Update> Matcher::matchChoice(const Expr *expr) {
     return match(nest.makeSelect(
         test->operands[0], nest.makeSelect(test->operands[1], onTrue, onFalse),
         onFalse));
+  // `old || b` and `old && b`, where it does no harm to evaluate `b` always.
+  if (isOld(test) && areEqual(onTrue, makeTruth(true)) && !mayFail(onFalse))
+    return match(nest.makeOperation("|", {test, onFalse}, expr->loc));
+  if (isOld(test) && areEqual(onFalse, makeTruth(false)) && !mayFail(onTrue))
+    return match(nest.makeOperation("&", {test, onTrue}, expr->loc));
   if (hasOld(test))
     return matchExtreme(expr);
   std::optional<Update> first = match(onTrue);

@@ -13,18 +13,6 @@ using namespace mlir;
 using namespace mdhc;
 using namespace mdhc::c;
 
-bool c::mayFail(const Expr *expr) {
-  return anyPart(expr, [](const Expr *part) {
-    if (part->kind == Expr::Read)
-      return !part->isAffineRead();
-    if (part->type.isFloat() || !(part->is("/") || part->is("%")))
-      return false;
-    auto divisor =
-        dyn_cast_if_present<AffineConstantExpr>(part->operands[1]->index);
-    return !divisor || divisor.getValue() <= 0;
-  });
-}
-
 Value ValueBuilder::buildIndex(const Expr *expr) {
   if (expr->index && !known.contains(expr))
     return buildAffine(expr->index, expr->loc);

@@ -8,9 +8,6 @@
 
 namespace mdhc::c {
 
-/// Whether to evaluate it where C does not could be a run-time error.
-bool mayFail(const Expr *expr);
-
 struct ValueBuilder {
   mlir::Value build(const Expr *expr);
   /// As an `index`.
