@@ -255,11 +255,15 @@ LogicalResult mdhc::checkAgainstOriginal(ModuleOp module,
   if (!expected)
     return fail(expected.takeError());
 
+  int64_t longest = 1;
+  for (const Array &input : inputs)
+    for (int64_t extent : input.getType().shape)
+      longest = std::max(longest, extent);
   bool allAgree = true;
   for (auto [index, got, wanted] : llvm::enumerate(results, *expected)) {
     auto whole = llvm::map_to_vector(
         got.getType().shape, [](int64_t extent) { return AxisSample{extent}; });
-    double tolerance = getTolerance(function, /*dynamicExtent=*/1);
+    double tolerance = getTolerance(function, longest);
     llvm::Expected<std::string> verdict =
         compareWithSample(got, wanted, whole, tolerance);
     // Solvers and long time loops magnify rounding errors, the original's too.

@@ -89,20 +89,17 @@ LogicalResult mdhc::loadProgram(Program &program,
   return program.loadFile(options.file, sized);
 }
 
-/// Keeps solvers and factorizations, which are common in C, well defined.
-static void strengthenDiagonal(Array &array) {
-  const auto &[element, shape, isScalar] = array.getType();
-  if (shape.size() != 2 || shape[0] != shape[1])
-    return;
-  auto add = [&]<typename Real>(Real amount) {
+/// Keeps the solvers and filters that are common in C well defined: a square
+/// matrix gets a dominant diagonal, and a scalar is not negative.
+template <typename Real>
+static void condition(Array &array) {
+  auto *elements = reinterpret_cast<Real *>(array.getData());
+  ArrayRef<int64_t> shape = array.getType().shape;
+  if (shape.empty())
+    *elements = std::abs(*elements);
+  if (shape.size() == 2 && shape[0] == shape[1])
     for (int64_t index : seq(shape[0]))
-      reinterpret_cast<Real *>(array.getData())[index * (shape[0] + 1)] +=
-          amount;
-  };
-  if (element == ElementType::F32)
-    add(static_cast<float>(shape[0] + 1));
-  else if (element == ElementType::F64)
-    add(static_cast<double>(shape[0] + 1));
+      elements[index * (shape[0] + 1)] += static_cast<Real>(shape[0] + 1);
 }
 
 Expected<std::vector<Array>> mdhc::getInputs(const Signature &signature,
@@ -120,8 +117,12 @@ Expected<std::vector<Array>> mdhc::getInputs(const Signature &signature,
                                      : readNpy(options.inputs[index]);
     if (!input)
       return input.takeError();
-    if (isRandom && c::isCFile(options.file))
-      strengthenDiagonal(*input);
+    if (isRandom && c::isCFile(options.file) &&
+        type.element == ElementType::F32)
+      condition<float>(*input);
+    if (isRandom && c::isCFile(options.file) &&
+        type.element == ElementType::F64)
+      condition<double>(*input);
     if (!isRandom)
       if (Error error = checkArgument(signature, index, input->getType(),
                                       "'" + options.inputs[index] + "'"))

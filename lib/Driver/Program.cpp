@@ -228,7 +228,7 @@ LogicalResult Program::loadBuffer(std::unique_ptr<MemoryBuffer> buffer,
     return emitError(UnknownLoc::get(&context))
            << "'" << name.getValue()
            << "' is a binary file, but not MLIR bytecode; give a "
-              "program in MLIR";
+              "program in MLIR or C";
   sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
   if (isText && c::isCFile(name)) {
     module = c::importFunction(bytes, name, getCOptions(options), &context,

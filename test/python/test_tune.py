@@ -397,3 +397,27 @@ def test_an_op_with_packed_weights_gets_its_tuned_mapping(tune, cli):
     }}""")
     (used,) = json.loads(cli("explain", "program.mlir", "--threads", 1, "--json").stdout)["ops"]
     assert (used["mapping_origin"], used["mapping"]) == ("database", op["mapping"])
+
+
+def test_an_op_in_a_loop_is_measured_in_the_middle_iteration(cli):
+    # With the first iteration's counter, the view would leave its array.
+    program = """func.func @main(%a: tensor<8x64xf32>) -> tensor<8x64xf32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c8 = arith.constant 8 : index
+      %last = scf.for %i = %c0 to %c8 step %c1 iter_args(%b = %a) -> tensor<8x64xf32> {
+        %is_later = arith.cmpi sgt, %i, %c0 : index
+        %next = scf.if %is_later -> tensor<8x64xf32> {
+          %row = mdh.hom [j = 64 concat] ins(%b[%i - 1, j] : tensor<8x64xf32>) {
+          ^bb0(%above: f32):
+            mdh.yield %above : f32
+          } -> [%i, j] into %b : tensor<8x64xf32>
+          scf.yield %row : tensor<8x64xf32>
+        } else {
+          scf.yield %b : tensor<8x64xf32>
+        }
+        scf.yield %next : tensor<8x64xf32>
+      }
+      return %last : tensor<8x64xf32>
+    }"""
+    assert "stored in" in cli("tune", "-", "--trials", "2", input=program).stdout

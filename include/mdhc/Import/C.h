@@ -11,8 +11,10 @@
 
 namespace mdhc::c {
 
-/// Whether the name ends in ".c".
-inline bool isCFile(llvm::StringRef path) { return path.ends_with(".c"); }
+/// Whether the name ends in ".c", in either case.
+inline bool isCFile(llvm::StringRef path) {
+  return path.ends_with_insensitive(".c");
+}
 
 struct Options {
   /// If empty, the only one with loops that no other such function calls.

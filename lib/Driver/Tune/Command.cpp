@@ -142,7 +142,9 @@ LogicalResult ProgramTuner::load() {
 void ProgramTuner::adoptExtents(Problem &problem, const Kernel &kernel,
                                 mdh::HomOp op) {
   for (auto [dim, extent] : llvm::zip_equal(problem.dims, kernel.extents)) {
-    if (!dim.isGuessed && dim.expectedExtent != extent)
+    // In a loop, a hint stands for many extents.
+    if (!dim.isGuessed && dim.expectedExtent != extent &&
+        !op->getParentOfType<LoopLikeOpInterface>())
       emitWarning(op.getLoc())
           << "dimension '" << dim.name << "' has the hint "
           << dim.expectedExtent << ", but these inputs give it the extent "

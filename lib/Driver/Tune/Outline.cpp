@@ -3,6 +3,7 @@
 #include "Outline.h"
 
 #include "mdhc/Dialect/Utils/UsedValues.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -62,6 +63,35 @@ static Value getFirstValue(BlockArgument argument) {
   return nullptr;
 }
 
+/// The loop, if it is one that could as well start in its middle. Extents that
+/// follow its counter are typical there, and may be 0 at its start.
+static scf::ForOp findCountedLoop(Value counter) {
+  scf::ForOp loop = scf::getForInductionVarOwner(counter);
+  auto mayFollowCounter = [](Type type) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    return shaped ? !shaped.hasStaticShape() : type.isIndex();
+  };
+  return loop && counter == loop.getInductionVar() &&
+                 llvm::none_of(loop.getResultTypes(), mayFollowCounter)
+             ? loop
+             : nullptr;
+}
+
+static Value buildMiddle(OpBuilder &builder, scf::ForOp loop,
+                         const IRMapping &mapping) {
+  ImplicitLocOpBuilder here(loop.getLoc(), builder);
+  Value first = mapping.lookup(loop.getLowerBound()),
+        step = mapping.lookup(loop.getStep());
+  Value span =
+      arith::SubIOp::create(here, mapping.lookup(loop.getUpperBound()), first);
+  Value half = arith::DivSIOp::create(here, span,
+                                      arith::AddIOp::create(here, step, step));
+  return arith::MaxSIOp::create(
+      here, first,
+      arith::AddIOp::create(here, first,
+                            arith::MulIOp::create(here, half, step)));
+}
+
 /// Clones what `value` depends on. Fails on what only its region can compute.
 static LogicalResult cloneProducers(Value value, OpBuilder &builder,
                                     IRMapping &mapping) {
@@ -70,6 +100,13 @@ static LogicalResult cloneProducers(Value value, OpBuilder &builder,
     Value next = pending.back();
     if (mapping.contains(next)) {
       pending.pop_back();
+    } else if (scf::ForOp loop = findCountedLoop(next)) {
+      for (Value bound :
+           loop->getOperands().take_front(loop.getNumControlOperands()))
+        if (!mapping.contains(bound))
+          pending.push_back(bound);
+      if (pending.back() == next)
+        mapping.map(next, buildMiddle(builder, loop, mapping));
     } else if (auto argument = dyn_cast<BlockArgument>(next)) {
       Value first = getFirstValue(argument);
       if (!first)
