@@ -35,7 +35,10 @@ wheel: .venv/created ## Build a wheel of the tools and the Python package into d
 
 opencl: .venv/opencl.installed ## Install an OpenCL runtime for this processor into .venv.
 
-test: build opencl test-packages .venv/cluster.installed .venv/cuda.installed .venv/dev.installed .venv/flows.installed ## Run the lit, GoogleTest and pytest suites.
+# pip keeps only one core busy, so it runs beside the build.
+test: configure test-packages ## Run the lit, GoogleTest and pytest suites.
+	$(MAKE) $(patsubst %,.venv/%.installed,opencl cluster cuda dev flows) & pip=$$!; \
+	  $(BUILD); built=$$?; wait $$pip && exit $$built
 	$(BUILD) --target check-mdhc
 	$(VENV)/pytest -q --numprocesses $(JOBS) --maxprocesses 4 --dist loadfile
 

@@ -101,6 +101,17 @@ static bool overlap(struct span a, struct span b) {
                                 (uintptr_t)b.start - (uintptr_t)a.start < a.bytes);
 }
 
+/* A run that only finds shapes has no results, and gives NULL. */
+static $api$_status check_overlap(const struct span *spans, $api$_error *error) {
+  for (int i = $numInputs$; spans && i < $numInputs$ + $numResults$; ++i)
+    for (int j = 0; j < i; ++j)
+      if (overlap(spans[i], spans[j]))
+        return fail($API$_INVALID_INPUT, error,
+                    "result %lld overlaps another array; give it memory of its own",
+                    i - $numInputs$);
+  return $API$_SUCCESS;
+}
+
 $hasFeature$
 /* Written once, while the library loads: CPUID is slow in a virtual machine. */
 static const char *missing_feature;
@@ -138,7 +149,7 @@ static $api$_status use_workspace(struct call *call, void *workspace,
 $definitions$
 $shapesSignature$ {
 $planQuery$  if (!status && $shapesNeedRun$)
-    status = execute(&call, NULL, 0, error);
+    status = execute(&call, NULL, NULL, 0, error);
   if (status)
     return status;
 $storeShapes$  return status;
@@ -152,13 +163,7 @@ $planQuery$  if (!status)
 
 $runSignature$ {
 $planRun$  const struct span spans[] = {$spans${NULL, 0}};
-  for (int i = $numInputs$; !status && i < $numInputs$ + $numResults$; ++i)
-    for (int j = 0; !status && j < i; ++j)
-      if (overlap(spans[i], spans[j]))
-        status = fail($API$_INVALID_INPUT, error,
-                      "result %lld overlaps another array; give it memory of its own",
-                      i - $numInputs$);
-  return status ? status : execute(&call, workspace, workspace_bytes, error);
+  return status ? status : execute(&call, spans, workspace, workspace_bytes, error);
 }
 )";
 
@@ -172,8 +177,8 @@ $runSignature$;
 )";
 
 constexpr llvm::StringLiteral kHostDefinitions =
-    R"(static $api$_status execute(struct call *call, void *workspace, size_t bytes,
-                            $api$_error *error) {
+    R"(static $api$_status execute(struct call *call, const struct span *spans,
+                            void *workspace, size_t bytes, $api$_error *error) {
   size_t needed = workspace_size(call);
   void *owned = NULL;
   if (!needed)
@@ -182,6 +187,8 @@ constexpr llvm::StringLiteral kHostDefinitions =
     return fail($API$_OUT_OF_MEMORY, error,
                 "out of memory for a workspace of %lld bytes", needed);
   $api$_status status = use_workspace(call, workspace, bytes, error);
+  if (!status)
+    status = check_overlap(spans, error);
   if (!status)
     status = invoke(call, error);
   free(owned);
@@ -243,8 +250,10 @@ void mdhcRelease(struct call *, uint64_t);
 void mdhcUpload(struct call *, uint64_t, const void *, int64_t);
 void mdhcDownload(struct call *, void *, uint64_t, int64_t);
 
-static $api$_status execute(struct call *call, void *workspace, size_t bytes,
-                            $api$_error *error) {
+static $api$_status execute(struct call *call, const struct span *spans,
+                            void *workspace, size_t bytes, $api$_error *error) {
+  if (check_overlap(spans, error))
+    return $API$_INVALID_INPUT;
   if ($attach$(call, &program))
     mdhcRunFromHost(call);
   return conclude(call, error);

@@ -51,6 +51,7 @@ def test_usage_errors(mdhc, command, message):
 def test_help_lists_only_our_options(mdhc):
     options = set(re.findall(r"^  --([\w-]+)", mdhc("bench --help").stdout, re.MULTILINE))
     ours = {"function", "input", "json", "schedule", "shape", "strict-math", "target", "threads"}
+    ours |= {"define"}
     assert options - {"help", "help-list", "version"} == ours
 
 

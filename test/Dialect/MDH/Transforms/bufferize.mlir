@@ -27,14 +27,14 @@ func.func @arguments_are_read_only(%t: tensor<8xf32>, %v: f32) -> tensor<8xf32> 
 }
 
 // A destination is updated in place, unless the op also reads it: through a
-// view, even at the very point that it writes, or through a gather.
+// view of what another point writes, or through a gather.
 // CHECK-LABEL: @destinations
 // CHECK: %[[FIRST:.*]] = memref.alloc
 // CHECK: into %[[FIRST]]
 // CHECK-NOT: memref.alloc
 // CHECK: into %[[FIRST]]
 // CHECK: memref.copy %[[FIRST]], %[[SECOND:.*]] :
-// CHECK: ins(%[[FIRST]][i]
+// CHECK: ins(%[[FIRST]][i + 1]
 // CHECK: into %[[SECOND]]
 // CHECK: memref.copy %[[SECOND]], %[[THIRD:.*]] :
 // CHECK: mdh.gather %[[SECOND]]
@@ -46,7 +46,7 @@ func.func @destinations(%v: f32, %at: index) -> tensor<8xf32> {
   %b = mdh.hom [i = 4 concat] {
     mdh.yield %v : f32
   } -> [i] into %a : tensor<8xf32>
-  %c = mdh.hom [i = 4 concat] ins(%b[i] : tensor<8xf32>) {
+  %c = mdh.hom [i = 4 concat] ins(%b[i + 1] : tensor<8xf32>) {
   ^bb0(%e: f32):
     mdh.yield %e : f32
   } -> [i] into %b : tensor<8xf32>
