@@ -259,11 +259,12 @@ LogicalResult mdhc::checkAgainstOriginal(ModuleOp module,
   for (const Array &input : inputs)
     for (int64_t extent : input.getType().shape)
       longest = std::max(longest, extent);
+  double roundingTolerance = getTolerance(function, longest);
   bool allAgree = true;
   for (auto [index, got, wanted] : llvm::enumerate(results, *expected)) {
     auto whole = llvm::map_to_vector(
         got.getType().shape, [](int64_t extent) { return AxisSample{extent}; });
-    double tolerance = getTolerance(function, longest);
+    double tolerance = roundingTolerance;
     llvm::Expected<std::string> verdict =
         compareWithSample(got, wanted, whole, tolerance);
     // Solvers and long time loops magnify rounding errors, the original's too.

@@ -2,6 +2,7 @@
 
 #include "mdhc/Driver/Program.h"
 
+#include "mdhc/Dialect/Utils/Names.h"
 #include "mdhc/Driver/Compiler.h"
 #include "mdhc/Driver/Files.h"
 #include "mdhc/Driver/ForeignDialects.h"
@@ -288,11 +289,9 @@ void Program::nameValues() {
                                      : line.ltrim();
     if (line.consume_front("%") && !line.empty() &&
         !llvm::isDigit(line.front()))
-      value.setLoc(
-          NameLoc::get(StringAttr::get(&context, line.take_while([](char c) {
-                         return llvm::isAlnum(c) || c == '_';
-                       })),
-                       place));
+      nameArray(value, line.take_while([](char c) {
+        return llvm::isAlnum(c) || c == '_';
+      }));
   };
   module->walk([&](Operation *op) {
     if (auto function = dyn_cast<FunctionOpInterface>(op);

@@ -1,5 +1,4 @@
-//===- Dependences.h - Pairs of points that must keep their order *- C++
-//-*-===//
+//===- Dependences.h - Points that must keep their order --------*- C++ -*-===//
 
 #ifndef MDHC_LIB_IMPORT_C_DEPENDENCES_H
 #define MDHC_LIB_IMPORT_C_DEPENDENCES_H

@@ -1,5 +1,4 @@
-//===- Source.cpp - A whole file of source
-//---------------------------------===//
+//===- Source.cpp - A whole file of source --------------------------------===//
 
 #include "mdhc/Target/Source.h"
 
